@@ -1,0 +1,44 @@
+"""The options that say how to read data, shared by every command that takes some."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+_OPTIONS = {
+    "variable": ("NAME", "The variable, dataset or sheet that holds the profiles."),
+    "orientation": ("rows|columns", "Whether each row or each column is one profile."),
+    "units": ("UNITS", "amplitude, power, db, or sweep for complex samples over frequency."),
+    "columns": ("A:B", "The positions that hold range cells, from 0, B excluded: 0:291."),
+    "labels": ("WHERE", "A name, a position from 0, a file, or: folder, filename, none."),
+    "tracks": ("WHERE", "As --labels; filename makes each file one track."),
+    "aspect": ("WHERE", "The aspect angles in degrees: a name, a position, a file, or none."),
+}
+
+
+def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Replace a command's `reading` parameter by the options that `read` takes."""
+
+    @functools.wraps(command)
+    def wrapper(*args: Any, **kwargs: Any) -> None:
+        given = {name: kwargs.pop(name, None) for name in _OPTIONS}
+        reading = {name: value for name, value in given.items() if value is not None}
+        command(*args, **kwargs, reading=reading)
+
+    signature = inspect.signature(command, eval_str=True)
+    parameters = [each for each in signature.parameters.values() if each.name != "reading"]
+    for name, (metavar, text) in _OPTIONS.items():
+        option = typer.Option(
+            f"--{name}", metavar=metavar, help=text, rich_help_panel="Reading data"
+        )
+        annotation = Annotated[str | None, option]
+        parameters.append(
+            inspect.Parameter(
+                name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+            )
+        )
+    wrapper.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {each.name: each.annotation for each in parameters}
+    return wrapper
