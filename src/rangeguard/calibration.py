@@ -1,0 +1,108 @@
+"""Conformal p-values from the novelty of known profiles that the model was not fitted on."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from rangeguard.errors import RangeguardError
+from rangeguard.profiles import Array
+
+
+def needed_for(false_alarm: float) -> int:
+    """The fewest held-out scores with which a p-value can be as low as the rate."""
+    if not 0 < false_alarm < 1:
+        raise RangeguardError(
+            f"the false-alarm rate must lie between 0 and 1 (0.05 is 5%), not {false_alarm}"
+        )
+    return math.ceil(1 / false_alarm - 1e-9) - 1
+
+
+@dataclass(eq=False)
+class Calibration:
+    """Held-out novelty, block by block, each block in track order."""
+
+    novelty: Array
+    blocks: Array
+    kind: str
+    _ranked: Array = field(init=False, repr=False)
+    _windows: dict[int, tuple[Array, Array]] = field(init=False, repr=False, default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._ranked = np.sort(self.novelty)
+        starts = np.flatnonzero(np.diff(self.blocks, prepend=self.blocks[0] - 1))
+        self._starts, self._sizes = starts, np.diff(starts, append=len(self.blocks))
+
+    @property
+    def block_count(self) -> int:
+        return len(self._starts)
+
+    def p_values(self, novelty: Array) -> Array:
+        """(1 + held-out scores at least as high) / (1 + held-out scores)."""
+        count = len(self._ranked) + 1
+        return np.asarray((count - self._ranked.searchsorted(novelty)) / count)
+
+    def threshold(self, false_alarm: float) -> float:
+        """The novelty above which the p-value is at most the rate."""
+        count = len(self._ranked) + 1
+        rejected = int((np.arange(1, count) / count <= false_alarm).sum())
+        return float(self._ranked[-rejected]) if rejected else math.inf
+
+    def interval(self, false_alarm: float) -> tuple[float, float]:
+        """A 95% interval on the true false-alarm rate, for targets like the held-out ones."""
+        rejected = self.novelty >= self.threshold(false_alarm)
+        return rate_interval(rejected, self.blocks)
+
+    def track_p_values(self, mean_novelty: Array, lengths: Array, false_alarm: float) -> Array:
+        """Compare each track's mean with the means of equally long stretches of held-out blocks."""
+        needed = needed_for(false_alarm)
+        if self.block_count < needed:
+            raise RangeguardError(
+                f"deciding on tracks at a false-alarm rate of {false_alarm:g} needs {needed} "
+                f"held-out blocks and the model has {self.block_count} ({self.kind}); "
+                "calibrate it on more tracks of known targets"
+            )
+        # A longer track is compared with the longest stretch that enough blocks have. Its mean
+        # varies less than theirs, so it is rejected less often than asked, not more.
+        longest = np.sort(self._sizes)[-max(needed, self.block_count // 3, 1)]
+        lengths = np.minimum(lengths, longest)
+        p_values = np.empty(len(lengths))
+        for length in np.unique(lengths):
+            means, tail = self._stretches(int(length))
+            chosen = lengths == length
+            p_values[chosen] = tail[means.searchsorted(mean_novelty[chosen])]
+        return p_values
+
+    def _stretches(self, length: int) -> tuple[Array, Array]:
+        """Sorted means of all stretches of a length, and the p-value of a score just below each."""
+        if length not in self._windows:
+            if len(self._windows) * len(self.novelty) > 4_000_000:
+                self._windows.clear()
+            totals = np.cumsum(np.r_[0.0, self.novelty], dtype=np.float64)
+            ends = np.repeat(self._starts + self._sizes, self._sizes)
+            first = np.flatnonzero(np.arange(len(ends)) + length <= ends)
+            means = (totals[first + length] - totals[first]) / length
+            # Stretches of one block overlap, so together they count as one observation.
+            weights = 1 / (np.repeat(self._sizes, self._sizes)[first] - length + 1)
+            order = np.argsort(means)
+            above = np.r_[np.cumsum(weights[order][::-1])[::-1], 0.0]
+            self._windows[length] = means[order], (1 + above) / (1 + above[0])
+        return self._windows[length]
+
+
+def rate_interval(events: Array, blocks: Array | None = None) -> tuple[float, float]:
+    """A 95% Clopper-Pearson interval on a rate, widened where events cluster within blocks."""
+    from scipy.special import betaincinv
+
+    rate, count = float(np.mean(events)), float(len(events))
+    if blocks is not None:
+        groups = np.unique(blocks, return_inverse=True)[1]
+        excess = np.bincount(groups, events - rate)
+        variance = (excess @ excess) / count**2 * len(excess) / max(len(excess) - 1, 1)
+        # The effective sample size (Korn and Graubard); with no spread to go by, a block is one.
+        count = min(count, rate * (1 - rate) / variance) if variance > 1e-18 else len(excess)
+    hits, misses = rate * count, (1 - rate) * count
+    return (
+        float(betaincinv(hits, misses + 1, 0.025)) if hits else 0.0,
+        float(betaincinv(hits + 1, misses, 0.975)) if misses else 1.0,
+    )

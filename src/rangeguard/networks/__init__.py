@@ -1,0 +1,1 @@
+"""The papers' networks and the one training loop."""

@@ -1,0 +1,38 @@
+"""Everything that a fitted rejector knows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from rangeguard.calibration import Calibration
+from rangeguard.holdout import HoldOut
+from rangeguard.profiles import Array, Profiles
+from rangeguard.runtime import Program
+
+
+@dataclass(frozen=True)
+class Memory:
+    """What `enroll` continues from, so that it needs none of the original files."""
+
+    known: Profiles
+    unknown: Array | None
+    hold_out: HoldOut
+    state: dict[str, Array]
+
+
+@dataclass(frozen=True)
+class Model:
+    program: Program
+    """From raw profiles to `novelty` and `type`, and to the views that explain them."""
+    cells: int
+    types: Array
+    """The sorted type names; a single empty name if the library had no labels."""
+    calibration: Calibration
+    levels: Array
+    """The library's amplitude and noise levels, from `conditions.describe_levels`."""
+    steps: list[tuple[str, dict[str, Any]]]
+    """The name and arguments of each preprocessing step in the program."""
+    depends_on_gain: bool
+    history: dict[str, list[float]]
+    provenance: list[dict[str, Any]]
+    """One entry for the fit, and one for each later `calibrate` or `enroll`."""
+    memory: Memory | None
