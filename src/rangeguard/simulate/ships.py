@@ -35,13 +35,9 @@ CLASSES = {
 }
 
 
-def hull_length_m(name: str, hull: int) -> float:
-    return float(np.geomspace(*CLASSES[name].length_m, HULLS)[hull])
-
-
 def build(name: str, hull: int) -> Target:
-    rng = np.random.default_rng([hull, *name.encode()])
-    return assemble(_parts(CLASSES[name], hull_length_m(name, hull), rng), rng)
+    kind, rng = CLASSES[name], np.random.default_rng([hull, *name.encode()])
+    return assemble(_parts(kind, np.geomspace(*kind.length_m, HULLS)[hull], rng), rng)
 
 
 def _parts(kind: ShipClass, length: float, rng: np.random.Generator) -> Iterator[Part]:
