@@ -1,0 +1,117 @@
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from rangeguard.errors import RangeguardError
+from rangeguard.graph import compile_rule
+from rangeguard.networks import training
+from rangeguard.networks.checkpoints import resumable
+from rangeguard.networks.tracing import embed
+from rangeguard.networks.training import Objective, Schedule, choose_device, seeded, train
+
+
+class Regression(Objective):
+    def __init__(self, rows=20, noise=0.1):
+        super().__init__()
+        with seeded(0):
+            self.network = nn.Sequential(nn.Linear(3, 4), nn.BatchNorm1d(4), nn.Linear(4, 1))
+        inputs = np.random.default_rng(0).normal(size=(rows, 3)).astype(np.float32)
+        self.hold(inputs=inputs, targets=inputs.sum(axis=1))
+        self.noise, self.epochs_run, self.stop_at = noise, [], []
+
+    def forward(self, rows, generator):
+        inputs = self.inputs[rows] + self.noise * torch.randn(len(rows), 3, generator=generator)
+        return (self.network(inputs)[:, 0] - self.targets[rows]).square().mean()
+
+    def start_epoch(self, epoch):
+        if epoch in self.stop_at:
+            raise KeyboardInterrupt
+        self.epochs_run.append(epoch)
+        return {"epoch": epoch}
+
+
+def run(objective, **changes):
+    schedule = Schedule(**{"epochs": 6, "batch_size": 8, "learning_rate": 0.05, **changes})
+    rows = len(objective.inputs)
+    return train(objective, rows, schedule, seed=0, device="cpu", description="Training")
+
+
+def weights(objective):
+    return torch.cat([value.flatten() for value in objective.state_dict().values()])
+
+
+def interrupt(folder):
+    objective = Regression()
+    objective.stop_at.append(4)
+    with pytest.raises(KeyboardInterrupt), resumable(folder):
+        run(objective, shape="one-cycle")
+
+
+def test_training_lowers_the_loss_and_leaves_the_global_generator_alone():
+    before = torch.get_rng_state()
+    curves = run(Regression())
+    assert curves["loss"][-1] < curves["loss"][0] / 3
+    assert curves["epoch"] == [0, 1, 2, 3, 4, 5]
+    assert torch.equal(before, torch.get_rng_state())
+
+
+@pytest.mark.parametrize(("rows", "batch_size"), [(2, 8), (9, 8), (10, 8), (3, 2), (5, 1)])
+def test_no_batch_is_a_single_row(rows, batch_size):
+    assert len(run(Regression(rows), batch_size=batch_size)["loss"]) == 6
+
+
+def test_learning_rate_shapes():
+    def rates(shape):
+        return [Schedule(1, 1, 2.0, shape=shape).rate(done) for done in (0, 0.5, 1)]
+
+    assert rates("step") == pytest.approx([2, 0.2, 0.2])
+    assert rates("cosine") == pytest.approx([2, 1, 0])
+    assert rates("one-cycle") == pytest.approx([0, 1, 0])
+
+
+@pytest.mark.parametrize("damage", [None, "cut", "flip"])
+def test_an_interrupted_run_ends_with_the_same_bits(tmp_path, monkeypatch, damage):
+    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
+    interrupt(tmp_path)
+    (checkpoint,) = tmp_path.iterdir()
+    content = checkpoint.read_bytes()
+    if damage:
+        flipped = content[:-1] + bytes([content[-1] ^ 1])
+        checkpoint.write_bytes(content[:100] if damage == "cut" else flipped)
+    whole, resumed = Regression(), Regression()
+    with resumable(tmp_path):
+        curves = run(resumed, shape="one-cycle")
+    assert resumed.epochs_run == list(range(0 if damage else 4, 6))
+    assert curves == run(whole, shape="one-cycle")
+    assert torch.equal(weights(whole), weights(resumed))
+
+
+@pytest.mark.parametrize("change", [{"noise": 0.2}, {"rows": 21}])
+def test_a_different_run_does_not_take_the_checkpoint(tmp_path, monkeypatch, change):
+    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
+    interrupt(tmp_path)
+    other = Regression(**change)
+    with resumable(tmp_path):
+        run(other, shape="one-cycle")
+    assert other.epochs_run[0] == 0
+
+
+def test_a_non_finite_loss_is_an_error():
+    with pytest.raises(RangeguardError, match="not finite in epoch 1"):
+        run(Regression(noise=float("inf")))
+
+
+@pytest.mark.parametrize("name", ["gpu", "cuda:", "cuda:99", "cuda:01", "mps"])
+def test_a_wrong_device_is_an_error(name):
+    with pytest.raises(RangeguardError, match="device"):
+        choose_device(name)
+
+
+def test_an_embedded_module_computes_the_same_for_any_batch():
+    objective = Regression()
+    run(objective)
+    program = compile_rule(lambda x: embed(objective.network, x, 3), 3)
+    for rows in (objective.inputs[:1], objective.inputs):
+        expected = objective.network(rows).detach()
+        np.testing.assert_allclose(program.run(rows.numpy(), "features")[0], expected, atol=1e-5)
