@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 import re
+import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -34,6 +35,8 @@ OPTIMISERS: dict[str, tuple[Any, dict[str, float]]] = {
     "adamw": (torch.optim.AdamW, {}),
     "sgd": (torch.optim.SGD, {"momentum": 0.9}),
 }
+
+_seeding = threading.RLock()
 
 
 class Objective(nn.Module):
@@ -162,7 +165,7 @@ def choose_device(name: str) -> torch.device:
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """Build networks inside this block: PyTorch draws initial weights from its global generator."""
-    with torch.random.fork_rng(devices=[]):
+    with _seeding, torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed % 2**64)
         yield
 

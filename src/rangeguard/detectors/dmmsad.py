@@ -1,0 +1,35 @@
+"""Deep multi-modal semi-supervised anomaly detection (Dong et al., Remote Sensing 16:649, 2024).
+
+DMMSVDD that also pushes examples of unknown targets out of their nearest hyper-ellipsoid:
+
+    loss = (sum_known d(x) + eta * sum_unknown 1 / d(x)) / (N + M)    (eq. 12)
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from torch import Tensor
+
+from rangeguard.detectors import deep
+from rangeguard.detectors.base import Library
+from rangeguard.detectors.dmmsvdd import PAPER_A, Dmmsvdd, Ellipsoids
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Dmmsad(Dmmsvdd):
+    """`per_feature` divides d by the number of features, so that eta = 1 balances the two terms."""
+
+    learns_from_unknown: ClassVar[bool] = True
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        "paper-a": PAPER_A | {"eta": 0.1, "per_feature": False}
+    }
+    limits: ClassVar[Mapping[str, deep.Limit]] = {**Dmmsvdd.limits, "eta": deep.NOT_NEGATIVE}
+
+    eta: float = 1.0
+    per_feature: bool = True
+
+    def _build(self, known: Tensor, library: Library) -> Ellipsoids:
+        model = super()._build(known, library)
+        model.eta, model.unit = self.eta, self.features if self.per_feature else 1
+        return model
