@@ -60,6 +60,11 @@ def squared_distances(rows: Array, columns: Array) -> Array:
     return squares.clip(min=0, out=squares)
 
 
+def gaussian(squares: Array, gamma: float) -> Array:
+    """exp(-gamma squares), stopping short of subnormal numbers, which are many times slower."""
+    return np.asarray(np.exp(np.minimum(squares, 60 / gamma) * -gamma))
+
+
 def blocks(count: int, size: int = BLOCK) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, count, size))
 

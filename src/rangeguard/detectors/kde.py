@@ -10,6 +10,7 @@ from rangeguard.detectors.base import Detector, Library
 from rangeguard.detectors.geometry import (
     Frame,
     blocks,
+    gaussian,
     log_gaussian_sum,
     require_positive,
     squared_distances,
@@ -60,7 +61,7 @@ def _likeliest_bandwidth(points: Array, groups: Array) -> float:
     if np.ptp(groups) == 0:
         groups = np.arange(len(points))
     trials = np.arange(0, len(points), math.ceil(len(points) / TRIAL_ROWS))
-    gammas = (0.5 / BANDWIDTHS**2).astype(np.float32)
+    gammas = 0.5 / BANDWIDTHS**2
     likelihood = -len(trials) * points.shape[1] * np.log(BANDWIDTHS)
     for block in blocks(len(trials), 64):
         rows = trials[block]
@@ -68,7 +69,6 @@ def _likeliest_bandwidth(points: Array, groups: Array) -> float:
         squares[groups[rows, None] == groups] = np.inf
         for row in squares:
             excess = row - row.min()
-            # The limit avoids subnormal numbers, which are many times slower.
-            sums = [np.exp(np.minimum(excess, 60 / gamma) * -gamma).sum() for gamma in gammas]
+            sums = [gaussian(excess, gamma).sum() for gamma in gammas.tolist()]
             likelihood += np.log(sums) - gammas * row.min()
     return float(BANDWIDTHS[likelihood.argmax()])

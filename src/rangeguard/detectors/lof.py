@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
+from onnx import TensorProto
 
 from rangeguard.detectors.base import Detector, Library
 from rangeguard.detectors.geometry import (
@@ -54,8 +55,8 @@ class Lof(Detector):
 
     def rule(self, x: Value) -> dict[str, Value]:
         found = _nearest(self.frame_.apply(x), self.points_, self.neighbours_)
-        reach = found["distance"].op("Max", found["index"].lookup(self.radius_)).reduce("Mean")
-        return {"novelty": reach * found["index"].lookup(self.density_).reduce("Mean")}
+        reach = found["distance"].op("Max", found["index"].lookup(self.radius_))
+        return {"novelty": _mean(reach) * _mean(found["index"].lookup(self.density_))}
 
 
 def _distinct(profiles: Array) -> Array:
@@ -90,6 +91,11 @@ def _search(x: Value, points: Array, k: int) -> tuple[Value, Value]:
     _, columns = rows[0].op("Max", *rows[1:]).top(k)
     nearness, best = join([_take(row, columns) for row in rows]).top(k)
     return nearness, best / k * width + _take(columns, best.op("Mod", k))
+
+
+def _mean(values: Value) -> Value:
+    # In float32, ONNX Runtime's rounding would depend on the row's place in its batch.
+    return values.cast(TensorProto.DOUBLE).reduce("Mean").cast(TensorProto.FLOAT)
 
 
 def _take(values: Value, indices: Value) -> Value:

@@ -8,6 +8,7 @@ import numpy as np
 from rangeguard.detectors.base import Detector, Library
 from rangeguard.detectors.geometry import (
     Frame,
+    gaussian,
     log_gaussian_sum,
     require_positive,
     squared_distances,
@@ -51,8 +52,7 @@ class OcSvm(Detector):
         return {"novelty": -self._kernel_sum(x)}
 
     def _kernel(self, rows: Array, columns: Array) -> Array:
-        # The limit avoids subnormal numbers, which are many times slower.
-        return np.exp((squared_distances(rows, columns) * -self._frame_gamma).clip(min=-60))
+        return gaussian(squared_distances(rows, columns), self._frame_gamma)
 
     def _kernel_sum(self, x: Value) -> Value:
         x = self.frame_.apply(x)
