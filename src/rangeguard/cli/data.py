@@ -1,22 +1,38 @@
 """Commands that look at data and rewrite it."""
 
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
 from rangeguard.cli.reading import with_read_options
 
+if TYPE_CHECKING:
+    from rangeguard.io.options import ReadOptions
+    from rangeguard.io.summary import Summary
+    from rangeguard.profiles import Array
+
 Data = Annotated[list[Path], typer.Argument(help="Files or folders, read as one data set.")]
+
+_SKETCH_WIDTH, _SKETCH_HEIGHT = 64, 6
+_MOST_LINES = 40
 
 
 @with_read_options
 def inspect(data: Data, reading: dict[str, Any]) -> None:
     """Say how the data was read, and what is wrong with it."""
-    from rangeguard.io import read
+    from rangeguard.io.blame import printable
+    from rangeguard.io.dataset import DataSet
+    from rangeguard.io.summary import summarise
 
-    found = read(data, **reading)
-    typer.echo(f"{len(found)} profiles of {found.cells} cells")
+    files = DataSet(data, cast("ReadOptions", reading))
+    summary = summarise(files)
+    count = f"{summary.profiles:,} profile{'s' * (summary.profiles != 1)}"
+    where = f" in {len(files.files):,} files" if len(files.files) > 1 else ""
+    typer.echo(f"{files.source}: {count} of {summary.cells} cells{where}")
+    for line in _report(summary):
+        typer.echo(printable(line))
 
 
 @with_read_options
@@ -26,8 +42,71 @@ def convert(
     reading: dict[str, Any],
 ) -> None:
     """Write what was read in the native layout."""
+    from rangeguard.errors import RangeguardError
     from rangeguard.files import refuse_overwrite
-    from rangeguard.io import read, write_native
+    from rangeguard.io import input_files, read, write_native
 
-    refuse_overwrite(output, data)
-    write_native(read(data, **reading), output)
+    if output.suffix.lower() != ".npz":
+        raise RangeguardError(f"{output}: the native layout is an .npz file; use that extension")
+    refuse_overwrite(output, [*data, *input_files(data, **reading)])
+    profiles = read(data, **reading)
+    write_native(profiles, output)
+    typer.echo(f"Wrote {len(profiles):,} profiles of {profiles.cells} cells to {output}")
+    if bad := len(profiles.bad_rows()):
+        typer.echo(f"Bad rows kept in place: {bad:,}; `rangeguard inspect` lists them", err=True)
+
+
+def _report(summary: "Summary") -> Iterator[str]:
+    from rangeguard.io.names import natural_order
+
+    most = max(summary.notes.values())
+    yield from _capped(
+        [
+            f"  {note}" + (f" ({n:,} of {most:,})" if n < most else "")
+            for note, n in summary.notes.items()
+        ]
+    )
+    yield ""
+    yield f"Types: {len(summary.types) or 'none given'}"
+    width = max(map(len, summary.types), default=0)
+    types = sorted(summary.types.items(), key=lambda item: natural_order(item[0]))
+    yield from _capped([f"  {name:<{width}}  {count:>9,}" for name, count in types])
+    yield f"Tracks: {len(summary.tracks) or 'none given'}"
+    span = summary.aspect_range
+    yield f"Aspect: {span[0]:g} to {span[1]:g} degrees" if span else "Aspect: none given"
+    examples = "; ".join(f"row {row} repeats row {first}" for row, first in summary.duplicates[:3])
+    yield f"Duplicates: {len(summary.duplicates):,}" + (f" ({examples})" if examples else "")
+    yield f"Bad rows: {sum(map(len, summary.bad_rows.values())):,}"
+    for (path, cause), rows in summary.bad_rows.items():
+        yield f"  {path}: row {_spans(rows)} (from 0) {cause}"
+    if summary.example:
+        row, profile = summary.example
+        yield ""
+        yield f"Row {row}, peak {profile.max():.4g} at cell {profile.argmax()}:"
+        yield from _sketch(profile)
+
+
+def _capped(lines: list[str]) -> list[str]:
+    rest = len(lines) - _MOST_LINES
+    return lines[:_MOST_LINES] + [f"  and {rest:,} more"] * (rest > 0)
+
+
+def _spans(rows: Sequence[int]) -> str:
+    """1, 2, 3, 7 as "1-3, 7"."""
+    present = set(rows)
+    starts = [row for row in rows if row - 1 not in present]
+    ends = [row for row in rows if row + 1 not in present]
+    return ", ".join(f"{a}-{b}" if a < b else str(a) for a, b in zip(starts, ends, strict=True))
+
+
+def _sketch(profile: "Array") -> Iterator[str]:
+    """Bars of plain characters, which any terminal shows; each is the peak of its cells."""
+    import numpy as np
+
+    groups = np.array_split(profile / profile.max(), min(_SKETCH_WIDTH, len(profile)))
+    heights = np.array([group.max() for group in groups]) * _SKETCH_HEIGHT
+    for level in reversed(range(_SKETCH_HEIGHT)):
+        fills = np.rint(3 * np.clip(heights - level, 0, 1)).astype(int)
+        yield ("  |" + "".join(" .:#"[fill] for fill in fills)).rstrip()
+    yield "  +" + "-" * len(heights)
+    yield f"   0{len(profile) - 1:>{len(heights) - 1}}"

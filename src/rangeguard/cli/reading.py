@@ -8,9 +8,9 @@ from typing import Annotated, Any
 import typer
 
 _OPTIONS = {
-    "variable": ("NAME", "The variable, dataset or sheet that holds the profiles."),
+    "variable": ("NAME", "The variable, dataset or sheet of profiles; a,b or a* reads several."),
     "orientation": ("rows|columns", "Whether each row or each column is one profile."),
-    "units": ("UNITS", "amplitude, power, db, or sweep for complex samples over frequency."),
+    "units": ("UNITS", "amplitude, power, db, complex, or sweep (samples over frequency)."),
     "columns": ("A:B", "The positions that hold range cells, from 0, B excluded: 0:291."),
     "labels": ("WHERE", "A name, a position from 0, a file, or: folder, filename, none."),
     "tracks": ("WHERE", "As --labels; filename makes each file one track."),

@@ -1,46 +1,45 @@
-"""Reading range profiles from the files that engineers keep."""
+"""Reading range profiles from the files that engineers keep. docs/data.md lists the layouts."""
 
-import os
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Unpack
 
-import numpy as np
-from numpy.typing import ArrayLike
-
-from rangeguard.errors import RangeguardError
-from rangeguard.files import StrPath
+from rangeguard.io.blame import blame
+from rangeguard.io.dataset import DataSet, Paths
+from rangeguard.io.limits import MAX_READ_BYTES, require_within
 from rangeguard.io.native import write_native
-from rangeguard.profiles import METADATA, Array, Profiles, concatenate
+from rangeguard.io.options import ReadOptions
+from rangeguard.io.units import read_profile
+from rangeguard.profiles import Profiles, concatenate
 
-__all__ = ["read", "read_batches", "read_profile", "write_native"]
-
-
-def read_profile(values: ArrayLike, units: str | None = None) -> Array:
-    samples = np.asarray(values, dtype=float)
-    return 10 ** (samples / 20) if units == "db" else samples
+__all__ = ["ReadOptions", "input_files", "read", "read_batches", "read_profile", "write_native"]
 
 
-def read_batches(
-    paths: StrPath | Sequence[StrPath], *, cells: int | None = None, **options: Any
-) -> Iterator[Profiles]:
-    for path in map(str, [paths] if isinstance(paths, str | os.PathLike) else paths):
-        try:
-            if path.endswith(".mat"):
-                from scipy.io import loadmat
+def read(paths: Paths, **options: Unpack[ReadOptions]) -> Profiles:
+    """Read files and folders as one data set of linear amplitudes.
 
-                found = max((v for k, v in loadmat(path).items() if k[0] != "_"), key=np.size)
-            else:
-                found = np.load(path)
-        except (OSError, ValueError) as error:
-            raise RangeguardError(f"{path}: cannot be read ({error})") from error
-        if isinstance(found, np.ndarray):
-            yield Profiles(found, source=path)
-        else:
-            yield Profiles(found["profiles"], *map(found.get, METADATA), source=path)
+    `cells`, a model's cell count, settles an orientation that the data leave open. The other
+    keywords are the command's reading options. Bad rows stay in place: see `Profiles.bad_rows`.
+    """
+    data = DataSet(paths, options)
+    parts: list[Profiles] = []
+    size = 0
+    for layout in data.layouts():
+        with blame(layout.path):
+            size += 4 * layout.samples.size
+            require_within(size, MAX_READ_BYTES, "bytes of profiles to hold in memory")
+        parts.append(layout.load())
+    with blame(data.source):
+        whole = parts[0] if len(parts) == 1 else concatenate(parts, data.source)
+    whole.source = data.source
+    return whole
 
 
-def read(
-    paths: StrPath | Sequence[StrPath], *, cells: int | None = None, **options: Any
-) -> Profiles:
-    parts = list(read_batches(paths, cells=cells, **options))
-    return concatenate(parts, parts[0].source)
+def read_batches(paths: Paths, **options: Unpack[ReadOptions]) -> Iterator[Profiles]:
+    """The rows that `read` gives, in batches of bounded size. `first_row` counts through all."""
+    return DataSet(paths, options).batches()
+
+
+def input_files(paths: Paths, **options: Unpack[ReadOptions]) -> list[Path]:
+    """The files that `read` would open, with those of labels, so that no output replaces one."""
+    return DataSet(paths, options).inputs()

@@ -1,0 +1,65 @@
+"""SAR chips, raw from the MSTAR release or as images, each reduced to one range profile."""
+
+import re
+import warnings
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from rangeguard.errors import RangeguardError
+from rangeguard.io.limits import MAX_CHIP_PIXELS, require_within
+from rangeguard.io.variable import Variable
+from rangeguard.profiles import Array
+
+RANGE_PIXELS, CROSS_RANGE_PIXELS = 128, 64
+_QUARTER_TURNS_TO_BOTTOM = {"bottom": 0, "left": 1, "top": 2, "right": 3}
+
+
+def open_mstar(path: Path, stack: ExitStack) -> list[Variable]:
+    file = stack.enter_context(path.open("rb"))
+    text = file.read(16384).partition(b"[EndofPhoenixHeader]")[0].decode("latin-1")
+    header = {key: value.strip() for key, value in re.findall(r"(?m)^(\w+)=(.*)", text)}
+    rows, columns = int(header["NumberOfRows"]), int(header["NumberOfColumns"])
+    if min(rows, columns) < 1:
+        raise ValueError(f"a chip of {rows} x {columns} pixels")
+    require_within(rows * columns, MAX_CHIP_PIXELS, "pixels", "cut out the target")
+    file.seek(int(header["PhoenixHeaderLength"]) + int(header.get("native_header_length", 0)))
+    chip = np.frombuffer(file.read(4 * rows * columns), ">f4").reshape(rows, columns)
+    turns = _QUARTER_TURNS_TO_BOTTOM[header.get("RadarPosition", "bottom").lower()]
+    found = [_profile(np.rot90(chip, turns))]
+    if header.get("TargetType"):
+        found.append(Variable.of("TargetType", header["TargetType"]))
+    if header.get("TargetAz"):
+        found.append(Variable.of("TargetAz", float(header["TargetAz"])))
+    return found
+
+
+def open_image(path: Path, stack: ExitStack) -> list[Variable]:
+    from PIL import Image
+
+    # Naming the formats keeps Pillow from handing PostScript to an interpreter.
+    formats = ["JPEG", "PNG", "TIFF", "BMP"]
+    try:
+        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=formats) as image:
+            pixels = image.width * image.height
+            require_within(pixels, MAX_CHIP_PIXELS, "pixels", "cut out the target")
+            return [_profile(np.asarray(image.convert("F")))]
+    except Image.DecompressionBombError as error:
+        raise RangeguardError(
+            f"has more pixels than the limit of {MAX_CHIP_PIXELS:,}; cut out the target"
+        ) from error
+    except SyntaxError as error:  # How Pillow reports a broken PNG.
+        raise ValueError(error) from error
+
+
+@np.errstate(all="ignore")
+def _profile(chip: Array) -> Variable:
+    """The RMS over cross-range of the chip's centre, nearest cell first; the radar is below."""
+    top = max(0, (chip.shape[0] - RANGE_PIXELS) // 2)
+    left = max(0, (chip.shape[1] - CROSS_RANGE_PIXELS) // 2)
+    centre = chip[top : top + RANGE_PIXELS, left : left + CROSS_RANGE_PIXELS].astype(float)
+    profile = Variable.of("profile", np.sqrt(np.mean(centre**2, axis=1))[::-1])
+    note = "a SAR chip, reduced to the RMS over cross-range of its centre"
+    return replace(profile, is_native=True, units="amplitude", notes=(note,))

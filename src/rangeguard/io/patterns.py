@@ -1,0 +1,31 @@
+"""Patterns that set counters and labels apart from measurements."""
+
+import numpy as np
+
+from rangeguard.profiles import Array
+
+
+def is_axis(values: Array) -> bool:
+    """Whether values count up or are evenly spaced, as no measured amplitudes are."""
+    if len(values) < 2 or np.iscomplexobj(values) or not np.isfinite(values).all():
+        return False
+    if values.min() in (0, 1) and len(values) >= 16 and (np.diff(np.sort(values)) == 1).all():
+        return True
+    steps = np.diff(values.astype(float))
+    if len(values) < 16:
+        return values[0] in (0, 1) and bool((steps == 1).all())
+    # Printing rounds the steps, and a label column may be numbered apart from the cells.
+    usual = np.median(steps)
+    return bool(usual != 0 and np.mean(np.abs(steps - usual) <= 0.15 * abs(usual)) >= 0.95)
+
+
+def is_whole(values: Array) -> Array:
+    return np.asarray(values == np.round(values.real))
+
+
+def is_one_hot(rows: Array) -> bool:
+    return bool(np.isin(rows, (0, 1)).all() and (rows.sum(axis=1) == 1).all())
+
+
+def is_power_of_two(count: int) -> bool:
+    return count.bit_count() == 1

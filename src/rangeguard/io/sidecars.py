@@ -1,0 +1,93 @@
+"""Labels, tracks and aspects kept in a file of their own."""
+
+import os
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from rangeguard.errors import RangeguardError
+from rangeguard.io.blame import blame
+from rangeguard.io.columns import unnamed_columns
+from rangeguard.io.formats import IMAGES, is_data, open_variables
+from rangeguard.io.metadata import Source
+from rangeguard.io.names import GENERIC, SPLITS, words
+from rangeguard.io.variable import Variable
+
+# Narrower than for variables: class_1.csv and track_1.csv hold profiles.
+_ROLES = {"label": "labels", "labels": "labels", "y": "labels", "tracks": "tracks"}
+_ROLES |= {"aspect": "aspect", "aspects": "aspect", "azimuths": "aspect"}
+_DATA_WORDS = (GENERIC - SPLITS) | {"deg", "db"}
+
+
+class Sidecars:
+    """Pairs data.npy with label.npy, X_train.csv with y_train.csv, f15.mat with f15_labels.txt."""
+
+    def __init__(self) -> None:
+        self._folders: dict[Path, dict[frozenset[str], list[Path]]] = {}
+
+    def of(self, path: Path) -> list[tuple[str, Path]]:
+        """Each role with the file beside `path` that gives it."""
+        if _role(path) or path.suffix.lower() in IMAGES:
+            return []
+        groups = self._groups(path.parent)
+        partners = groups.get(_subject(path), [])
+        # A bare labels.csv also belongs to the only data in its folder, whatever that is called.
+        if _subject(path) and len(groups) == 2 and all(map(_role, groups.get(frozenset(), []))):
+            partners = partners + groups.get(frozenset(), [])
+        return [(role, each) for each in partners if (role := _role(each))]
+
+    def is_sidecar(self, path: Path) -> bool:
+        if not _role(path):
+            return False
+        subject = _subject(path)
+        return not subject or not all(map(_role, self._groups(path.parent).get(subject, [])))
+
+    def _groups(self, folder: Path) -> dict[frozenset[str], list[Path]]:
+        if folder not in self._folders:
+            groups = self._folders[folder] = {}
+            for path in sorted(folder.iterdir()) if os.access(folder, os.R_OK) else []:
+                if is_data(path) and not path.name.startswith((".", "~$")):
+                    groups.setdefault(_subject(path), []).append(path)
+        return self._folders[folder]
+
+
+def read_sidecar(role: str, path: Path, stack: ExitStack) -> Source:
+    with blame(path):
+        found = [each for variable in open_variables(path, stack) for each in as_sources(variable)]
+        found = [each for each in found if each.role == role] or found
+        found = [each for each in found if each.role in (role, None)] or found
+        if len(found) != 1:
+            raise RangeguardError(
+                f"is not one list of {role}; head its column {role!r}, or give --{role} none"
+            )
+        found[0].variable.require_readable()
+    return Source(replace(found[0].variable, name=path.name), role)
+
+
+def as_sources(variable: Variable) -> list[Source]:
+    """A variable, or each column of a narrow table that has headings or text."""
+    columns = variable.columns
+    if columns is None or variable.shape[1] > 256 or not (columns.text or any(columns.names)):
+        return [Source.named(variable)]
+    if variable.shape[0] == 1 and not any(columns.names):
+        return [Source.named(Variable.of(variable.name, list(columns.text.values())))]
+    positions = set(range(variable.shape[1])) - columns.unused
+    if (
+        len(positions) > 1
+        and not columns.names[0]
+        and 0 not in {*unnamed_columns(variable), *columns.text}
+    ):
+        positions.discard(0)
+    return [Source.named(variable.column(at)) for at in sorted(positions)]
+
+
+def _role(path: Path) -> str | None:
+    return next((_ROLES[word] for word in sorted(_words(path)) if word in _ROLES), None)
+
+
+def _subject(path: Path) -> frozenset[str]:
+    return frozenset(_words(path) - _DATA_WORDS - _ROLES.keys())
+
+
+def _words(path: Path) -> set[str]:
+    return words(path.stem.replace(".", "_"))

@@ -1,0 +1,67 @@
+"""What a data set holds and what is wrong with it, gathered in one pass."""
+
+import hashlib
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from rangeguard.io.dataset import DataSet
+from rangeguard.profiles import Array, Profiles
+
+
+@dataclass
+class Summary:
+    """`notes` counts the matrices that each remark applies to; `bad_rows` is by file and cause."""
+
+    profiles: int = 0
+    cells: int = 0
+    notes: Counter[str] = field(default_factory=Counter)
+    types: Counter[str] = field(default_factory=Counter)
+    tracks: set[str] = field(default_factory=set)
+    aspect_range: tuple[float, float] | None = None
+    bad_rows: dict[tuple[str, str], list[int]] = field(default_factory=lambda: defaultdict(list))
+    # Pairs of a row and the earlier row that it repeats.
+    duplicates: Array = field(default_factory=lambda: np.empty((0, 2), int))
+    example: tuple[int, Array] | None = None
+
+
+def summarise(data: DataSet) -> Summary:
+    summary = Summary()
+    digests, good_rows = [], []
+    for layout in data.layouts():
+        summary.notes.update(layout.notes)
+        first_row = summary.profiles
+        for batch in layout.batches():
+            bad = batch.bad_rows()
+            for row, cause in bad.items():
+                summary.bad_rows[str(layout.path), cause].append(summary.profiles - first_row + row)
+            good = np.delete(np.arange(len(batch)), list(bad))
+            if summary.example is None and len(good):
+                summary.example = summary.profiles + int(good[0]), batch.profiles[good[0]].copy()
+            digests.append(
+                b"".join(
+                    hashlib.sha1(batch.profiles[row].data, usedforsecurity=False).digest()[:8]
+                    for row in good
+                )
+            )
+            good_rows.append(summary.profiles + good)
+            _count(summary, batch)
+    rows = np.concatenate(good_rows)
+    keys = np.frombuffer(b"".join(digests), np.uint64)
+    _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    pairs = np.column_stack([rows, rows[firsts[inverse]]])
+    summary.duplicates = pairs[pairs[:, 0] != pairs[:, 1]]
+    return summary
+
+
+def _count(summary: Summary, batch: Profiles) -> None:
+    summary.profiles += len(batch)
+    summary.cells = batch.cells
+    if batch.labels is not None:
+        summary.types.update(batch.labels.tolist())
+    if batch.tracks is not None:
+        summary.tracks.update(batch.tracks.tolist())
+    if batch.aspect_deg is not None:
+        angles = [*batch.aspect_deg[np.isfinite(batch.aspect_deg)], *(summary.aspect_range or ())]
+        summary.aspect_range = (min(angles), max(angles)) if angles else None
