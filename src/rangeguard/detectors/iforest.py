@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.ensemble import IsolationForest
 
 from rangeguard.detectors.base import Detector, Library
-from rangeguard.detectors.geometry import Frame, require_count
+from rangeguard.detectors.geometry import require_count
 from rangeguard.graph import Value
 from rangeguard.profiles import Array
 
@@ -34,40 +34,44 @@ class IForest(Detector):
         require_count(least=2, subsample=self.subsample)
         require_count(least=0, seed=self.seed)
         profiles = library.known.profiles
-        # scikit-learn never splits a range below 1e-7, as weak echoes in volts would have.
-        self.frame_ = Frame.of(profiles)
+        # scikit-learn never splits a range below 1e-7, as weak echoes in volts would have, so the
+        # peak is brought to about 2^40. Scaling by a power of two is exact.
+        self.exponent_ = 40 - int(np.frexp(np.abs(profiles).max())[1])
         self.forest_ = IsolationForest(
             n_estimators=self.trees,
             max_samples=min(self.subsample, len(profiles)),
             random_state=self.seed % 2**32,
-        ).fit(self.frame_.place(profiles))
+        ).fit(np.ldexp(profiles, self.exponent_))
 
     def rule(self, x: Value) -> dict[str, Value]:
-        trees = [_describe(n, grown.tree_) for n, grown in enumerate(self.forest_.estimators_)]
+        trees = [
+            _describe(number, grown.tree_, self.exponent_)
+            for number, grown in enumerate(self.forest_.estimators_)
+        ]
         nodes = {name: np.concatenate([tree[name] for tree in trees]).tolist() for name in trees[0]}
-        depth = self.frame_.apply(x).op(
-            "TreeEnsembleRegressor", domain="ai.onnx.ml", n_targets=1, **nodes
-        )
+        depth = x.op("TreeEnsembleRegressor", domain="ai.onnx.ml", n_targets=1, **nodes)
         expected = self.trees * _search_depth(self.forest_.max_samples_)
         return {"novelty": (depth.reshape(-1) * (-np.log(2) / expected)).op("Exp")}
 
 
-def _describe(number: int, tree: Any) -> dict[str, Array]:
+def _describe(number: int, tree: Any, exponent: int) -> dict[str, Array]:
     """One scikit-learn tree as the attributes of ONNX's tree ensemble, with h(x) in its leaves."""
     is_leaf = tree.children_left < 0
     leaves = np.flatnonzero(is_leaf)
     lengths = tree.compute_node_depths() - 1 + _search_depth(tree.n_node_samples)
     # Rounded down, a threshold splits float32 values exactly as it did in float64.
-    thresholds = tree.threshold.astype(np.float32)
+    exact = np.ldexp(tree.threshold, -exponent)
+    thresholds = exact.astype(np.float32)
     below = np.nextafter(thresholds, -np.inf)
     return {
         "nodes_treeids": np.full(tree.node_count, number),
         "nodes_nodeids": np.arange(tree.node_count),
-        "nodes_modes": np.where(is_leaf, "LEAF", "BRANCH_LEQ"),
+        # Measurably faster in ONNX Runtime than the equivalent BRANCH_LEQ.
+        "nodes_modes": np.where(is_leaf, "LEAF", "BRANCH_GT"),
         "nodes_featureids": tree.feature.clip(min=0),
-        "nodes_values": np.where(thresholds > tree.threshold, below, thresholds),
-        "nodes_truenodeids": tree.children_left.clip(min=0),
-        "nodes_falsenodeids": tree.children_right.clip(min=0),
+        "nodes_values": np.where(thresholds > exact, below, thresholds),
+        "nodes_truenodeids": tree.children_right.clip(min=0),
+        "nodes_falsenodeids": tree.children_left.clip(min=0),
         "target_treeids": np.full(len(leaves), number),
         "target_nodeids": leaves,
         "target_ids": np.zeros_like(leaves),
