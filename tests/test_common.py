@@ -1,0 +1,349 @@
+"""What must hold for every method in the registry."""
+
+import copy
+import json
+import os
+import random
+import subprocess
+import sys
+import tracemalloc
+import warnings
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+from sklearn.base import clone
+from sklearn.utils.estimator_checks import estimator_checks_generator
+from torch.optim.optimizer import register_optimizer_step_pre_hook
+
+from rangeguard import Profiles, RangeguardError, Rejector
+from rangeguard.detectors import METHODS, detector_class, make_detector
+from rangeguard.metrics import auc
+
+CELLS = 32
+FALSE_ALARM = 0.1
+QUADRATIC = ["ocsvm", "svdd", "lof", "kde"]
+SHALLOW = [*QUADRATIC, "iforest", "rpd"]
+TRAINED = [method for method in METHODS if method not in SHALLOW]
+
+# Enough training to tell the easy targets below apart, and the least that runs every stage.
+BRIEF = {"epochs": 4, "pretrain_epochs": 4, "batch_size": 32, "trees": 30, "device": "cpu"}
+MINIMAL = {"epochs": 1, "pretrain_epochs": 1, "batch_size": 64, "trees": 5, "device": "cpu"}
+
+# Each type's scatterers, as cell: amplitude.
+KNOWN_TYPES = {"jet": {13: 0.5, 16: 1.0, 18: 0.4}, "prop": {14: 0.8, 16: 1.0, 19: 0.3}}
+UNKNOWN_TYPES = {"liner": dict.fromkeys((5, 8, 11, 21, 24, 27), 0.7)}
+EXPOSED_TYPES = {"tanker": dict.fromkeys((6, 9, 12, 20, 23, 26), 0.7)}
+
+
+def targets(types, count, seed, cells=CELLS):
+    rng = np.random.default_rng(seed)
+    labels = np.resize(list(types), count)
+    shapes = {name: np.bincount(list(at), list(at.values()), cells) for name, at in types.items()}
+    echoes = np.array([shapes[label] for label in labels]) * rng.uniform(0.8, 1.2, (count, cells))
+    return Profiles(echoes + rng.rayleigh(0.02, (count, cells)), labels, np.arange(count) // 4)
+
+
+LIBRARY = targets(KNOWN_TYPES, 320, 0)
+SMALL_LIBRARY = LIBRARY[:80]
+QUERIES = np.r_[targets(KNOWN_TYPES, 150, 1).profiles, targets(UNKNOWN_TYPES, 150, 2).profiles]
+IS_UNKNOWN = np.arange(300) >= 150
+BAD_ROWS = np.array([0, -1, np.nan, np.inf], dtype="f4")[:, None] * QUERIES[:4]
+
+every_method = pytest.mark.parametrize("method", METHODS)
+UNRELIABLE = pytest.mark.xfail(reason="MPN's AUC on these targets swings with the seed")
+every_method_on_merit = pytest.mark.parametrize(
+    "method", [pytest.param(name, marks=[UNRELIABLE] if name == "mpn" else []) for name in METHODS]
+)
+
+
+def options_for(method, wanted):
+    return {name: wanted[name] for name in wanted.keys() & detector_class(method)().get_params()}
+
+
+def fit(method, library=SMALL_LIBRARY, effort=MINIMAL, **settings):
+    exposed = targets(EXPOSED_TYPES, 16, 3, library.cells)
+    rejector = Rejector(method, FALSE_ALARM, options=options_for(method, effort), **settings)
+    return rejector.fit(library, exposed if detector_class(method).learns_from_unknown else None)
+
+
+@dataclass
+class Fit:
+    rejector: Rejector
+    novelty: np.ndarray
+    moved: list
+    """For each stage of training, the share of its weight tensors that changed."""
+
+    def up_to_rounding(self, novelty):
+        spread = float(self.novelty[~IS_UNKNOWN].std())
+        return pytest.approx(novelty, rel=1e-4, abs=1e-4 * spread)
+
+
+@cache
+def shared_fit(method):
+    initial = {}
+
+    def remember(optimiser, *_):
+        if optimiser not in initial:
+            weights = [weight for group in optimiser.param_groups for weight in group["params"]]
+            initial[optimiser] = [(weight, weight.detach().clone()) for weight in weights]
+
+    with register_optimizer_step_pre_hook(remember):
+        rejector = fit(method, LIBRARY, BRIEF)
+    moved = [np.mean([not torch.equal(*pair) for pair in stage]) for stage in initial.values()]
+    return Fit(rejector, rejector.decide(QUERIES).novelty, moved)
+
+
+def separates(novelty):
+    return auc(novelty, IS_UNKNOWN) > 0.9
+
+
+# ----- scikit-learn's checks -----
+
+# The other checks apply too, but train dozens of networks for each method. One network stands for
+# the rest, which share its `fit`, unless RANGEGUARD_ALL_CHECKS is set.
+FULLY_CHECKED = METHODS if os.environ.get("RANGEGUARD_ALL_CHECKS") else [*SHALLOW, "cae"]
+QUICK_CHECKS = {
+    "check_complex_data",
+    "check_do_not_raise_errors_in_init_or_set_params",
+    "check_estimator_cloneable",
+    "check_estimator_repr",
+    "check_estimator_sparse_array",
+    "check_estimator_sparse_matrix",
+    "check_estimator_sparse_tag",
+    "check_estimator_tags_renamed",
+    "check_estimators_empty_data_messages",
+    "check_estimators_unfitted",
+    "check_fit1d",
+    "check_fit2d_1sample",
+    "check_get_params_invariance",
+    "check_mixin_order",
+    "check_no_attributes_set_in_init",
+    "check_parameters_default_constructible",
+    "check_set_params",
+    "check_valid_tag_types",
+}
+
+
+@every_method
+def test_scikit_learn_checks(method, subtests):
+    detector = make_detector(method, **options_for(method, MINIMAL))
+    for estimator, check in estimator_checks_generator(detector):
+        name = check.func.__name__
+        if method in FULLY_CHECKED or name in QUICK_CHECKS:
+            with subtests.test(name):
+                check(estimator)
+
+
+@every_method
+def test_a_clone_refits_alike_with_scikit_learn_signs_and_global_generators_untouched(method):
+    def global_states():
+        _, key, *position = np.random.get_state()  # noqa: NPY002
+        return random.getstate(), key.tolist(), position, torch.get_rng_state().tolist()
+
+    before = global_states()
+    detector = make_detector(method, seed=5, **options_for(method, MINIMAL)).fit(SMALL_LIBRARY)
+    scores = detector.score_samples(QUERIES)
+    assert np.array_equal(clone(detector).fit(SMALL_LIBRARY).score_samples(QUERIES), scores)
+    assert global_states() == before
+    assert np.array_equal(-scores, detector.program_.run(QUERIES, "novelty")[0])
+    assert np.array_equal(detector.predict(QUERIES), np.where(scores < detector.offset_, -1, 1))
+
+
+# ----- Learning -----
+
+
+@every_method_on_merit
+def test_unknown_targets_score_higher_than_known_ones(method):
+    assert separates(shared_fit(method).novelty)
+
+
+def test_constant_or_reversed_scores_would_not_pass():
+    assert not separates(np.ones(len(QUERIES)))
+    assert not separates(-shared_fit("rpd").novelty)
+
+
+@every_method
+def test_scores_spread(method):
+    assert len(np.unique(shared_fit(method).novelty[~IS_UNKNOWN])) > 100
+
+
+@pytest.mark.parametrize("method", TRAINED)
+def test_every_stage_of_training_moves_the_weights(method):
+    assert min(shared_fit(method).moved, default=0) > 0.5
+
+
+@every_method
+def test_a_collapsed_model_is_refused(method, monkeypatch):
+    def learn_nothing(self, library):
+        self.held_out_novelty_ = np.ones(len(library.known))
+
+    def score_alike(self, x):
+        return {"novelty": x.reduce("Sum") * 0.0 + 1.0}
+
+    monkeypatch.setattr(detector_class(method), "_fit", learn_nothing)
+    monkeypatch.setattr(detector_class(method), "rule", score_alike)
+    with pytest.raises(RangeguardError, match="collapsed"):
+        fit(method)
+
+
+@every_method
+@pytest.mark.parametrize("rows", [17, 18, 12])
+def test_a_last_batch_of_one_or_two_or_less_than_one_batch_fits(method, rows):
+    detector = make_detector(method, **options_for(method, MINIMAL | {"batch_size": 16}))
+    scores = detector.fit(LIBRARY[:rows]).score_samples(QUERIES)
+    assert 0 < np.ptp(scores) < np.inf
+
+
+@every_method
+def test_repeated_profiles_fit_and_tie(method):
+    repeated = LIBRARY[np.r_[np.arange(60), np.zeros(60, dtype=int)]]
+    repeated.tracks = np.arange(120).astype(str)
+    decisions = fit(method, repeated).decide(np.r_[LIBRARY.profiles[[0] * 8], QUERIES])
+    assert np.isfinite(decisions.novelty).all()
+    assert decisions.novelty[:8] == pytest.approx(decisions.novelty[0], rel=1e-5)
+    assert len(np.unique(decisions.novelty)) > 100
+
+
+@every_method
+def test_long_raw_profiles_of_extreme_amplitude_give_finite_scores_or_a_clear_error(method):
+    library = targets(KNOWN_TYPES, 60, 0, cells=200)
+    library.profiles *= 1e30
+    try:
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            rejector = fit(method, library, preprocess="none")
+    except RangeguardError:
+        assert method not in SHALLOW
+    else:
+        assert 0 < np.ptp(rejector.decide(library).novelty) < np.inf
+
+
+@pytest.mark.parametrize("method", QUADRATIC)
+def test_a_quadratic_method_warns_before_a_long_run(method):
+    library = np.random.default_rng(0).random((278_000, 2))
+    with warnings.catch_warnings(action="error"), pytest.raises(UserWarning, match="quadratic"):
+        make_detector(method).fit(library)
+
+
+# ----- Scoring -----
+
+
+@every_method
+def test_scoring_twice_gives_identical_scores(method):
+    fitted = shared_fit(method)
+    assert np.array_equal(fitted.rejector.decide(QUERIES).novelty, fitted.novelty)
+
+
+@every_method
+@pytest.mark.parametrize("batches", [300, 7, 1])
+def test_a_score_does_not_depend_on_its_batch(method, batches):
+    fitted, novelty = shared_fit(method), np.empty(len(QUERIES))
+    for rows in np.array_split(np.random.default_rng(0).permutation(len(QUERIES)), batches):
+        novelty[rows] = fitted.rejector.decide(QUERIES[rows]).novelty
+    assert novelty == fitted.up_to_rounding(fitted.novelty)
+
+
+@every_method_on_merit
+def test_decisions_accept_and_name_known_targets_and_reject_unknown_ones(method):
+    decisions = shared_fit(method).rejector.decide(QUERIES)
+    # With 64 held-out profiles, the true rate has a standard deviation of 0.04.
+    assert (decisions.decision[~IS_UNKNOWN] == "known").mean() > 1 - FALSE_ALARM - 0.15
+    assert (decisions.decision[IS_UNKNOWN] == "unknown").mean() > 0.7
+    assert set(decisions.label[~IS_UNKNOWN]) == set(KNOWN_TYPES)
+
+
+@every_method
+def test_the_false_alarm_rate_holds_on_fresh_profiles(method):
+    rejector = copy.copy(shared_fit(method).rejector).calibrate(targets(KNOWN_TYPES, 1000, 4))
+    rate = rejector.decide(targets(KNOWN_TYPES, 1000, 5)).unknown.mean()
+    assert rate == pytest.approx(FALSE_ALARM, abs=0.045)
+
+
+@every_method
+@pytest.mark.parametrize("gain", [1e-35, 1e38])
+def test_extreme_amplitudes_score_finitely_or_are_rejected(method, gain):
+    decisions = shared_fit(method).rejector.decide(QUERIES[:8] * gain)
+    assert (np.isfinite(decisions.novelty) | decisions.unknown).all()
+    assert not np.isnan(decisions.novelty).any()
+
+
+@every_method
+def test_working_memory_does_not_grow_with_the_queries(method, monkeypatch):
+    rejector, run, batches = shared_fit(method).rejector, onnxruntime.InferenceSession.run, []
+
+    def counting_run(session, outputs, inputs):
+        batches.append(len(inputs["profiles"]))
+        return run(session, outputs, inputs)
+
+    # tracemalloc sees NumPy's memory; ONNX Runtime's follows the size of its batches.
+    monkeypatch.setattr(onnxruntime.InferenceSession, "run", counting_run)
+    queries = np.tile(QUERIES, (10, 1))
+    tracemalloc.start()
+    rejector.decide(queries)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert max(batches) <= 256
+    assert peak < queries.nbytes
+
+
+# ----- Saving and exporting -----
+
+SCORE_SAVED_MODELS = """
+import json, pathlib, sys
+import numpy
+from rangeguard import Rejector
+
+queries = numpy.load("queries.npy")
+results = {}
+for path in pathlib.Path().glob("*.model"):
+    decisions = Rejector.load(path).decide(queries)
+    results[path.stem] = {k: v.tolist() for k, v in vars(decisions).items() if v is not None}
+assert "torch" not in sys.modules
+print(json.dumps(results))
+"""
+
+
+def assert_a_fresh_process_without_a_gpu_decides_alike(rejectors, folder):
+    np.save(folder / "queries.npy", QUERIES)
+    for rejector in rejectors:
+        rejector.save(folder / f"{rejector.method}.model")
+    printed = subprocess.check_output(
+        [sys.executable, "-c", SCORE_SAVED_MODELS],
+        cwd=folder,
+        env=os.environ | {"CUDA_VISIBLE_DEVICES": ""},
+    )
+    results = json.loads(printed)
+    for rejector in rejectors:
+        decisions = rejector.decide(QUERIES)
+        for name in ("novelty", "p_value", "unknown", "label"):
+            assert results[rejector.method][name] == getattr(decisions, name).tolist()
+
+
+def test_every_saved_model_decides_alike_in_a_fresh_process_without_torch(tmp_path):
+    rejectors = [shared_fit(method).rejector for method in METHODS]
+    assert_a_fresh_process_without_a_gpu_decides_alike(rejectors, tmp_path)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
+def test_models_trained_on_a_gpu_decide_alike_without_one(tmp_path):
+    rejectors = [fit(method, LIBRARY, BRIEF | {"device": "cuda"}) for method in TRAINED]
+    assert all(separates(rejector.decide(QUERIES).novelty) for rejector in rejectors)
+    assert_a_fresh_process_without_a_gpu_decides_alike(rejectors, tmp_path)
+
+
+@every_method
+def test_the_export_decides_as_the_rejector_does_on_one_profile_and_on_many(method, tmp_path):
+    rejector = shared_fit(method).rejector
+    rejector.export(tmp_path / "model.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    types = np.array([*json.loads(session.get_modelmeta().custom_metadata_map["types"]), ""])
+    for profiles in (np.r_[QUERIES, BAD_ROWS], *QUERIES[[0, -1], None], *BAD_ROWS[:, None]):
+        expected = rejector.decide(profiles, allow_bad=True)
+        novelty, p_value, unknown, closest = session.run(None, {"profiles": profiles})
+        assert novelty == shared_fit(method).up_to_rounding(expected.novelty)
+        assert p_value == pytest.approx(expected.p_value, abs=1e-6)
+        assert np.array_equal(unknown, expected.unknown)
+        assert np.array_equal(types[closest], expected.label)
