@@ -1,4 +1,4 @@
-"""Paper A's dual attention module (eqs. 7 to 10), on maps of shape (rows, channels, positions)."""
+"""Paper A's dual attention module (eqs. 7 to 10). `cells` is (rows, positions, channels)."""
 
 import math
 
@@ -6,57 +6,62 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-# Table 1's longest map. Longer ones attend between groups of positions, which bounds the cost.
+from rangeguard.networks.layers import by_channel, by_position
+
+# Longer maps, from profiles of over 512 cells, attend between groups of positions.
 MAX_POSITIONS = 128
 # Weights below exp(-40) change no float32 sum, and as subnormal numbers they are very slow.
 LOWEST_LOGIT = -40.0
 
 
 class ChannelAttention(nn.Module):
-    """alpha * sum_i s_ij a_i, with s_ij = softmax_i(a_i . a_j) over channels."""
-
-    def __init__(self) -> None:
+    def __init__(self, repeats: int) -> None:
         super().__init__()
-        self.scale = nn.Parameter(torch.zeros(()))
+        self.repeats = repeats
+        self.alpha = nn.Parameter(torch.zeros(()))
 
-    def forward(self, maps: Tensor) -> Tensor:
-        similarity = maps @ maps.transpose(1, 2)
-        floor = similarity.detach().amax(2, keepdim=True) + LOWEST_LOGIT
-        return (self.scale * torch.maximum(similarity, floor).softmax(2)) @ maps
+    def forward(self, cells: Tensor) -> Tensor:
+        """(rows, j, i): alpha * s_ij, with s_ij = softmax_i(a_i . a_j) over channels."""
+        similarity = cells.transpose(1, 2) @ cells * self.repeats
+        lead = similarity - similarity.detach().amax(2, keepdim=True)
+        return self.alpha * lead.clamp(min=LOWEST_LOGIT).softmax(2)
 
 
 class PositionAttention(nn.Module):
-    """beta * sum_i p_ij d_i, with p_ij = softmax_i(b_i . c_j) over positions."""
-
     def __init__(self, channels: int, positions: int) -> None:
         super().__init__()
         self.b, self.c, self.d = (nn.Linear(channels, channels, bias=False) for _ in range(3))
-        self.scale = nn.Parameter(torch.zeros(()))
+        self.beta = nn.Parameter(torch.zeros(()))
         self.positions, self.group = positions, math.ceil(positions / MAX_POSITIONS)
 
-    def forward(self, maps: Tensor) -> Tensor:
+    def forward(self, cells: Tensor) -> Tensor:
+        """beta * sum_i p_ij d_i for each position j."""
         if torch.jit.is_tracing():
-            result = self.weights(maps) @ self._cells(maps)
+            mixed = self.weights(cells) @ self._grouped(cells)
         else:
-            cells = self._cells(maps).contiguous()[:, None]
-            result = functional.scaled_dot_product_attention(
-                self._queries(cells), cells, cells, scale=1.0
-            )[:, 0]
-        result = (result @ (self.scale * self.d.weight).t()).transpose(1, 2)
+            keys = self._grouped(cells).unsqueeze(1)
+            mixed = functional.scaled_dot_product_attention(
+                self._queries(keys), keys, keys, scale=1.0
+            )
+            mixed = mixed.squeeze(1)
+        result = mixed @ (self.beta * self.d.weight).t()
         if self.group == 1:
             return result
-        return functional.interpolate(result, scale_factor=float(self.group))[..., : self.positions]
+        return result.index_select(
+            1, torch.arange(self.positions, device=cells.device) // self.group
+        )
 
-    def weights(self, maps: Tensor) -> Tensor:
-        """(rows, j, i): the impact p_ij of position i on position j."""
-        cells = self._cells(maps)
-        return (self._queries(cells) @ cells.transpose(1, 2)).softmax(2)
+    def weights(self, cells: Tensor) -> Tensor:
+        """(rows, j, i): p_ij = softmax_i(b_i . c_j), the impact of position i on position j."""
+        keys = self._grouped(cells)
+        return (self._queries(keys) @ keys.transpose(1, 2)).softmax(2)
 
-    def _cells(self, maps: Tensor) -> Tensor:
-        if self.group > 1:
-            maps = functional.pad(maps, (0, -self.positions % self.group))
-            maps = functional.avg_pool1d(maps, self.group)
-        return maps.transpose(1, 2)
+    def _grouped(self, cells: Tensor) -> Tensor:
+        if self.group == 1:
+            return cells
+        cells = functional.pad(cells, (0, 0, 0, -self.positions % self.group))
+        groups = math.ceil(self.positions / self.group)
+        return cells.reshape(-1, groups, self.group, self.b.in_features).mean(2)
 
     def _queries(self, cells: Tensor) -> Tensor:
         # b_i . c_j = a_j' (C' B) a_i, so one projection does the work of two.
@@ -64,19 +69,25 @@ class PositionAttention(nn.Module):
 
 
 class DualAttention(nn.Module):
-    """The sum of the branches that are switched on, each with its residual connection."""
+    """E1 + E2: the sum of the branches that are switched on, each with its residual connection.
 
-    def __init__(self, channels: int, positions: int, channel: bool, position: bool) -> None:
+    Each position stands for `repeats` equal ones.
+    """
+
+    def __init__(
+        self, channels: int, positions: int, channel: bool, position: bool, repeats: int = 1
+    ) -> None:
         super().__init__()
-        self.channel = ChannelAttention() if channel else None
+        self.channel = ChannelAttention(repeats) if channel else None
         self.position = PositionAttention(channels, positions) if position else None
+        self.register_buffer("residuals", (channel + position) * torch.eye(channels), False)
 
     def forward(self, maps: Tensor) -> Tensor:
-        branches = [branch for branch in (self.channel, self.position) if branch is not None]
-        if not branches:
+        if self.channel is None and self.position is None:
             return maps
-        maps = maps.contiguous()
-        total = maps * len(branches)
-        for branch in branches:
-            total = total + branch(maps)
-        return total
+        total = cells = by_position(maps)
+        if self.channel is not None:
+            total = cells @ (self.channel(cells) + self.residuals).transpose(1, 2)
+        if self.position is not None:
+            total = total + self.position(cells)
+        return by_channel(total)

@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 from torch import Tensor, nn
 from torch.nn import functional
 
 from rangeguard.networks.attention import DualAttention
-from rangeguard.networks.layers import Block, Convolution, Upsample
+from rangeguard.networks.layers import Block, Convolution, by_position
 
 NETWORKS = ("paper-a", "paper-b")
 
@@ -22,8 +23,10 @@ class Architecture:
     level: float | None = None
     """For a decoder that ends in a sigmoid, the mean amplitude, which is where it starts."""
 
-    def attention(self, positions: int) -> DualAttention:
-        return DualAttention(16, positions, self.channel_attention, self.position_attention)
+    def attention(self, positions: int, repeats: int = 1) -> DualAttention:
+        return DualAttention(
+            16, positions, self.channel_attention, self.position_attention, repeats
+        )
 
 
 class Encoder(nn.Module):
@@ -49,13 +52,13 @@ class Encoder(nn.Module):
         """The features, and the position-attention map if there is one."""
         views = {"features": self(profiles)}
         if self.attention.position is not None:
-            views["attention"] = self.attention.position.weights(self._local(profiles))
+            views["attention"] = self.attention.position.weights(by_position(self._local(profiles)))
         return views
 
     def _local(self, profiles: Tensor) -> Tensor:
         if self.padding:
             profiles = functional.pad(profiles, (0, self.padding))
-        maps: Tensor = self.front(profiles[:, None])
+        maps: Tensor = self.front(profiles.unsqueeze(1))
         return maps
 
 
@@ -75,13 +78,14 @@ class Decoder(nn.Module):
             nn.Identity() if reshapes else nn.Linear(design.features, channels * positions, False),
             nn.Unflatten(1, (channels, positions)),
         ]
+        up = partial(Block, upsamples=True)
         if is_a:
-            layers += [Upsample(), Block(2, 8), Upsample(), Block(8, 16), Upsample()]
-            layers += [design.attention(8 * positions), Block(16, 8), Upsample()]
+            # Attention commutes with repeating each position, so it runs first, on half of them.
+            layers += [up(2, 8), up(8, 16), design.attention(4 * positions, repeats=2), up(16, 8)]
         else:
-            layers += [Block(4, 4), Upsample(), Block(4, 8), Upsample()]
+            layers += [Block(4, 4), up(4, 8)]
         self.body = nn.Sequential(*layers)
-        self.last = Convolution(8, outputs)
+        self.last = Convolution(8, outputs, upsamples=True)
 
     def forward(self, features: Tensor) -> Tensor:
         """One profile for each row of features."""

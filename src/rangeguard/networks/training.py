@@ -105,8 +105,10 @@ def train(
     kind, extras = OPTIMISERS[schedule.optimiser]
     optimiser = kind(parameters, weight_decay=schedule.weight_decay, fused=True, **extras)
     curves = _resume(path, objective, optimiser)
-    # Batches of nearly equal size leave no small remainder to upset batch normalisation.
-    steps = max(1, min(math.ceil(rows / schedule.batch_size), rows // 2))
+    # A remainder of under half a batch joins the last batch, or it would upset batch normalisation.
+    size = max(2, schedule.batch_size)
+    cuts = list(range(size, rows - size // 2, size))
+    steps = len(cuts) + 1
     generator = torch.Generator(place)
     started = saved = time.monotonic()
 
@@ -118,7 +120,7 @@ def train(
         objective.train()
         total = torch.zeros((), device=place)
         order = torch.randperm(rows, generator=generator, device=place)
-        for step, batch in enumerate(order.tensor_split(steps), start=epoch * steps):
+        for step, batch in enumerate(order.tensor_split(cuts), start=epoch * steps):
             optimiser.param_groups[0]["lr"] = schedule.rate((step + 0.5) / steps / schedule.epochs)
             optimiser.zero_grad()
             with torch.enable_grad():

@@ -1,0 +1,170 @@
+"""Times DMMSVDD and Deep SVDD beside the same networks in plain eager PyTorch.
+
+    python benchmarks/deep_speed.py TRAIN.npz TEST.npz
+
+The peers use the same data, batch size, epochs and number of components. They also borrow
+Rangeguard's k-means and mixture, so the training ratios come from the networks and the loop alone.
+"""
+
+import sys
+import time
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from rangeguard import Profiles, Rejector, read
+from rangeguard.detectors import make_detector
+from rangeguard.detectors.base import Library
+from rangeguard.networks.mixture import Mixture, cluster
+from rangeguard.profiles import Array
+
+PEER = "plain eager PyTorch"
+BATCH = 128
+SCORING_BATCH = 256
+EPOCHS = {"pretrain_epochs": 3, "epochs": 3}
+SINGLE_PROFILES = 500
+
+
+def block(inputs: int, outputs: int, kind: type[nn.Module] = nn.Conv1d) -> list[nn.Module]:
+    convolution = kind(inputs, outputs, 5, padding=2, bias=False)
+    return [convolution, nn.BatchNorm1d(outputs, eps=1e-4, affine=False), nn.LeakyReLU()]
+
+
+class PlainAttention(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.b, self.c, self.d = (nn.Conv1d(16, 16, 1, bias=False) for _ in range(3))
+        self.alpha, self.beta = nn.Parameter(torch.zeros(())), nn.Parameter(torch.zeros(()))
+
+    def forward(self, a: Tensor) -> Tensor:
+        channels = torch.bmm(torch.bmm(a, a.mT).softmax(2), a)
+        positions = torch.bmm(self.d(a), torch.bmm(self.b(a).mT, self.c(a)).softmax(1))
+        return self.alpha * channels + self.beta * positions + 2 * a
+
+
+def plain_encoder(cells: int, attends: bool) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Unflatten(1, (1, cells)),
+        *[*block(1, 8), nn.MaxPool1d(2), *block(8, 16), nn.MaxPool1d(2)],
+        PlainAttention() if attends else nn.Identity(),
+        *[*block(16, 8), nn.MaxPool1d(2), nn.Flatten(), nn.Linear(cells, 32, bias=False)],
+    )
+
+
+def plain_decoder(cells: int, attends: bool) -> nn.Sequential:
+    up, deconvolution = nn.Upsample(scale_factor=2), nn.ConvTranspose1d
+    return nn.Sequential(
+        nn.Identity() if cells == 256 else nn.Linear(32, cells // 8, bias=False),
+        nn.Unflatten(1, (2, cells // 16)),
+        *[up, *block(2, 8, deconvolution), up, *block(8, 16, deconvolution), up],
+        PlainAttention() if attends else nn.Identity(),
+        *[*block(16, 8, deconvolution), up, deconvolution(8, 1, 5, padding=2, bias=False)],
+        nn.Flatten(),
+    )
+
+
+def plain_preprocessing(profiles: Array) -> Array:
+    cells = profiles.shape[1]
+    x = profiles / np.linalg.norm(profiles, axis=1, keepdims=True)
+    centre = np.angle(x**2 @ np.exp(2j * np.pi * np.arange(cells) / cells)) * cells / (2 * np.pi)
+    columns = (np.arange(cells) + np.round(centre).astype(int)[:, None] - cells // 2) % cells
+    x = np.take_along_axis(x, columns, axis=1) ** 0.3
+    return np.asarray(x / np.linalg.norm(x, axis=1, keepdims=True))
+
+
+def plain_fit(method: str, profiles: Array) -> Callable[[Tensor], Tensor]:
+    """Pretrain and train as the method does, and return its novelty function."""
+    settings, is_mixture = make_detector(method), method == "dmmsvdd"
+    mean, deviation = torch.tensor(profiles.mean(0)), float(profiles.var(0).mean() ** 0.5)
+    x = (torch.tensor(profiles) - mean) / deviation
+    encoder, decoder = plain_encoder(x.shape[1], is_mixture), plain_decoder(x.shape[1], is_mixture)
+
+    def run_epoch(optimiser: torch.optim.Optimizer, loss: Callable[[Tensor], Tensor]) -> None:
+        for rows in torch.randperm(len(x)).split(BATCH):
+            optimiser.zero_grad()
+            loss(x[rows]).mean().backward()
+            optimiser.step()
+
+    @torch.no_grad()
+    def features() -> Tensor:
+        return torch.cat([encoder.eval()(chunk) for chunk in x.split(SCORING_BATCH)])
+
+    autoencoder = nn.Sequential(encoder, decoder)
+    optimiser = torch.optim.Adam(autoencoder.parameters(), settings.pretrain_learning_rate)
+    for _ in range(EPOCHS["pretrain_epochs"]):
+        run_epoch(optimiser, lambda batch: (autoencoder(batch) - batch).square().sum(1))
+
+    optimiser = torch.optim.Adam(encoder.parameters(), settings.learning_rate)
+    first = features()
+    if not is_mixture:
+        centre = first.mean(0)
+        encoder.train()
+        for _ in range(EPOCHS["epochs"]):
+            run_epoch(optimiser, lambda batch: (encoder(batch) - centre).square().sum(1))
+        return lambda batch: (encoder((batch - mean) / deviation) - centre).square().sum(1)
+
+    mixture = Mixture(first, cluster(first, settings.components, 0), settings.ridge, settings.prune)
+    for _ in range(EPOCHS["epochs"]):
+        mixture.refit(features())
+        run_epoch(optimiser, lambda batch: mixture.nearest_distance(encoder(batch)))
+    mixture.refit(features())
+    mixture.drop_dead()
+    return lambda batch: mixture.distances(encoder((batch - mean) / deviation)).amin(1)
+
+
+def compare(
+    train: Profiles, test: Profiles, clock: Callable[[], float] = time.perf_counter
+) -> list[tuple[str, str, float, float]]:
+    """(work, peer, the peer's seconds, our seconds). The cell count must be a multiple of 16."""
+
+    def seconds(work: Callable[[], object], repeats: int = 1) -> float:
+        def once() -> float:
+            start = clock()
+            work()
+            return clock() - start
+
+        return min(once() for _ in range(repeats))
+
+    def our_fit(method: str, profiles: Array) -> None:
+        detector = make_detector(method, device="cpu", batch_size=BATCH, **EPOCHS)
+        detector.fit_library(Library(Profiles(profiles)))
+
+    known, results = plain_preprocessing(train.profiles), []
+    for method, name in (("dmmsvdd", "DMMSVDD"), ("deep-svdd", "Deep SVDD")):
+        # Both sides import the same modules on first use; neither compiles anything.
+        plain_fit(method, known[:BATCH])
+        peer = seconds(lambda method=method: plain_fit(method, known))
+        ours = seconds(lambda method=method: our_fit(method, known))
+        results.append((f"{name} training", PEER, peer, ours))
+
+    # The cost of scoring depends on neither the library's size nor the epochs.
+    library = train[:: max(1, len(train) // 4000)]
+    novelty = plain_fit("dmmsvdd", plain_preprocessing(library.profiles))
+    rejector = Rejector("dmmsvdd", options=EPOCHS, device="cpu").fit(library)
+    threshold = rejector.threshold
+
+    @torch.inference_mode()
+    def plain_decide(profiles: Array) -> list[Tensor]:
+        chunks = (profiles[i : i + SCORING_BATCH] for i in range(0, len(profiles), SCORING_BATCH))
+        return [novelty(torch.from_numpy(plain_preprocessing(c))) > threshold for c in chunks]
+
+    def batch(decide: Callable[[Array], object]) -> float:
+        return seconds(lambda: decide(test.profiles), repeats=3)
+
+    def single(decide: Callable[[Array], object]) -> float:
+        rows = test.profiles[:SINGLE_PROFILES, None]
+        return seconds(lambda: [decide(row) for row in rows], repeats=5) / len(rows)
+
+    peer_name = f"{PEER} with NumPy preprocessing"
+    for work, timer in (("DMMSVDD batch scoring", batch), ("DMMSVDD, one profile", single)):
+        results.append((work, peer_name, timer(plain_decide), timer(rejector.decide)))
+    return results
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 3:
+        sys.exit(__doc__)
+    for work, _, peer, ours in compare(read(sys.argv[1]), read(sys.argv[2])):
+        print(f"{work:24} peer {peer:.3g} s, ours {ours:.3g} s: {peer / ours:.1f}x")
