@@ -102,6 +102,7 @@ def test_columns_and_aspect_by_position(x, reads_as):
     angles = np.random.default_rng(0).uniform(0, 360, 40)
     path = saved(np.column_stack([CODES, x, angles]))
     np.testing.assert_array_equal(reads_as(path, x, CODES, aspect=-1).aspect_deg, angles)
+    reads_as(path, x, CODES)
     reads_as(path, x[:, 4:44], CODES, columns="5:45", orientation="rows")
 
 

@@ -50,7 +50,7 @@ SPELLINGS = {
     "titles": lambda text: "sep=,\nTrial 7, day 2\nBandwidth,400\n\n" + text,
     "blank rows": lambda text: text.replace("\nB", "\n\n" + "," * 50 + "\n  \nB"),
     "comments": lambda text: "# " + text.replace("\nB", "\n# second, calm day\nB", 1),
-    "units row": lambda text: text.replace("\n", "\n" + ",V" * 50 + "\n", 1),
+    "units row": lambda text: text.replace("\n", "\n-" + ",V" * 50 + "\n", 1),
     "upper case": lambda text: text.upper().replace("\nF15", "\nf15", 1),
     "trailing commas": lambda text: text.replace("\n", ",\n"),
     "indented table": lambda text: ",," + text.replace("\n", "\n,,"),
@@ -149,6 +149,18 @@ def test_thousands_are_not_taken_for_decimals(x, refused):
     table = "\n".join(";".join(f"{round(v * 1000):,}" for v in row) for row in x)
     refused(written(table), "thousands")
     refused(written(table.replace(",", ".")), "thousands")
+
+
+@pytest.mark.parametrize("marks", [",.", ".,", "\N{NO-BREAK SPACE},", "'."])
+def test_thousands_beside_decimals(x, reads_as, marks):
+    table = "\n".join(";".join(f"{v * 1000:,.1f}" for v in row) for row in x)
+    reads_as(written(table.translate(str.maketrans(",.", marks))), x * 1000)
+
+
+def test_named_one_hot_columns(x, reads_as):
+    codes = np.arange(40) % 3
+    header = ["is_a", "is_b", "is_c", *HEADER[1:]]
+    reads_as(written(text_of([header, *np.column_stack([np.eye(3)[codes], x])])), x, codes)
 
 
 @pytest.mark.parametrize(

@@ -95,6 +95,14 @@ def _leading(rows: Array, expected_cells: int | None) -> int:
         # Further zeros are classes with no profile here, unless the profiles are padded.
         return run if rows[:, -1].any() else used
     column, inner = rows[:, 0], rows[:, width // 4 : -width // 4]
+    # An angle or a time stamp dwarfs every cell.
+    is_usual_width = width == expected_cells or is_power_of_two(width)
+    if (
+        not is_usual_width
+        and np.median(np.abs(column)) > 2 * np.median(np.abs(rows[:, 1:]).max(axis=1)) > 0
+        and np.ptp(column.real) > 45
+    ):
+        return 1
     if not is_whole(column).all() or (column == rows[:, 1]).all():
         return 0
     distinct = len(np.unique(column))

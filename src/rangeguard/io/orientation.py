@@ -11,7 +11,7 @@ from rangeguard.io.columns import edge_columns, has_phase_half, numbered_columns
 from rangeguard.io.metadata import Source, candidates
 from rangeguard.io.names import PROFILES, words
 from rangeguard.io.options import ROLES, Options
-from rangeguard.io.patterns import is_power_of_two
+from rangeguard.io.patterns import is_one_hot, is_power_of_two
 from rangeguard.io.variable import ALL, Variable
 from rangeguard.profiles import MAX_CELLS, MIN_CELLS, Array
 
@@ -78,7 +78,12 @@ class View:
         elif self.matrix.columns and self._is_searchable:
             others = set(range(self.matrix.shape[1])) - self.matrix.columns.unused
             others -= {*self._numeric, *self.positions}
-            found = [Source.named(self.matrix.column(at), True) for at in sorted(others)[:256]]
+            flags = np.intersect1d(unnamed_columns(self.matrix), list(others)).astype(int)
+            found = []
+            if len(flags) > 1 and is_one_hot(self.matrix.take(flags).sample()):
+                others -= set(flags)
+                found.append(Source(self._columns(flags), None, is_attached=True))
+            found += [Source.named(self.matrix.column(at), True) for at in sorted(others)[:256]]
         else:
             found = []
         for run in self._edges:

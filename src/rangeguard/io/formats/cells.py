@@ -11,23 +11,29 @@ Cell = str | float
 
 _MISSING = {"", "na", "n/a", "null", "none", "-", "?", "#n/a", "#div/0!", "#value!", "#num!"}
 _MISSING |= {"#ref!", "#name?", "#null!"}
-_GROUPED = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
-_COMPLEX = re.compile(r"\(?[-+]?(\d|\.\d|nan|inf).*[ij]\)?", re.IGNORECASE)
+_COMPLEX = re.compile(r"\(?[-+]?(\d|\.\d|nan|inf).*[ij]\)?")
+# 1,234.5 and 1 234 can be read only one way; 1,234 can be read in two.
+_GROUPED = re.compile(
+    r"-?[1-9]\d{0,2}(?:([ '])\d{3})+([.,]\d+)?|-?[1-9]\d{0,2}(?:([.,])\d{3})+(?!\3)[.,]\d+"
+)
+_MAYBE_GROUPED = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 
 
-def number(cell: Cell, allow_comma: bool = True) -> float | complex | None:
+def number(cell: Cell, decimal_marks: str = ".,") -> float | complex | None:
     """The number in a cell, NaN if it is marked as missing, or None for text."""
     if not isinstance(cell, str):
         return cell
-    # Python would read the label 1_2 as twelve.
-    if "_" in cell or ("," in cell and not allow_comma):
-        return None
-    try:
-        return float(cell.replace(",", "."))
-    except ValueError:
-        text = cell.strip().lower().replace(",", ".").replace("\N{MINUS SIGN}", "-")
+    text = cell.strip().lower()
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
     if text in _MISSING:
         return math.nan
+    if grouped := _GROUPED.fullmatch(text):
+        text = text.replace(grouped[1] or grouped[3], "")
+    # Python would read the label 1_2 as twelve.
+    if "_" in text or any(mark in text for mark in ".," if mark not in decimal_marks):
+        return None
+    text = text.replace(",", ".")
     try:
         if _COMPLEX.fullmatch(text):
             return complex(re.sub(r"\*?i(?=\)?$)", "j", text.replace(" ", "").replace("+-", "-")))
@@ -36,25 +42,24 @@ def number(cell: Cell, allow_comma: bool = True) -> float | complex | None:
         return None
 
 
-def has_decimal_commas(cells: Iterable[Cell]) -> bool:
-    """Whether commas mark decimals. Marks that may group thousands are an error."""
+def decimal_mark(cells: Iterable[Cell]) -> str:
+    """The mark that begins decimals in these cells. One that may group thousands is an error."""
     texts = {cell.strip() for cell in cells if isinstance(cell, str)}
     marked = [text for text in texts if "," in text or "." in text]
-    if marked and all(map(_GROUPED.fullmatch, marked)):
-        whole = [text for text in texts if re.fullmatch(r"-?\d{3}", text)]
-        if whole:
+    if marked and all(map(_MAYBE_GROUPED.fullmatch, marked)):
+        for whole in sorted(text for text in texts if re.fullmatch(r"-?\d{3}", text)):
             raise RangeguardError(
-                f"has {min(marked)!r} beside {min(whole)!r}, so the mark may group thousands or "
+                f"has {min(marked)!r} beside {whole!r}, so the mark may group thousands or "
                 "begin decimals; save the numbers without thousands separators"
             )
-    # 1,234 beside 98.7 is no decimal comma.
-    has_points = any("." in text and number(text) is not None for text in marked)
-    return not has_points and any("," in text for text in marked)
+    telling = [text for text in marked if not _MAYBE_GROUPED.fullmatch(text)] or marked
+    commas = sum(text.rfind(",") > text.rfind(".") for text in telling)
+    return "," if 2 * commas > len(telling) else "."
 
 
 def name(cell: Cell) -> str:
     """A cell as a name: 3, 3.0 and " 3" are one."""
-    text = unicodedata.normalize("NFC", " ".join(str(cell).split()))
+    text = " ".join(unicodedata.normalize("NFKC", str(cell)).split())
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", text)
 
 

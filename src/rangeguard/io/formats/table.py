@@ -10,7 +10,7 @@ from itertools import zip_longest
 import numpy as np
 
 from rangeguard.errors import RangeguardError
-from rangeguard.io.formats.cells import Cell, has_decimal_commas, is_blank, name, number
+from rangeguard.io.formats.cells import Cell, decimal_mark, is_blank, name, number
 from rangeguard.io.formats.stored import spool_rows
 from rangeguard.io.limits import MAX_PROFILES, MAX_TEXT_CHARACTERS, require_within
 from rangeguard.io.names import role_of
@@ -21,6 +21,8 @@ from rangeguard.profiles import Array
 # A row's line number, from 1, and its cells.
 Row = tuple[int, Sequence[Cell]]
 
+# A row of units has dashes where there are none.
+_GAPS = {"", "-"}
 _SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
 
 
@@ -34,12 +36,13 @@ class TextColumn:
         return self.known.setdefault(cell, len(self.known))
 
     def names(self, codes: Array) -> Array:
-        """Spellings that differ only in letter case become the commonest of them."""
+        """Spellings that differ only in letter case or a final stop become the commonest of them."""
         spellings = [name(cell)[:MAX_TEXT_CHARACTERS] for cell in self.known]
         counts = np.bincount(codes, minlength=len(spellings))
         rarest_first = np.argsort(-counts, kind="stable")[::-1]
-        usual = {spellings[code].casefold(): spellings[code] for code in rarest_first}
-        return np.take([usual[each.casefold()] for each in spellings], codes)
+        keys = [each.casefold().removesuffix(".") for each in spellings]
+        usual = {keys[code]: spellings[code] for code in rarest_first}
+        return np.take([usual[key] for key in keys], codes)
 
 
 class Table:
@@ -77,7 +80,7 @@ class Table:
         numeric = (column for at, column in enumerate(columns) if at not in self.text)
         is_complex = any(complex in map(type, column) for column in numeric)
         self.dtype = np.dtype(complex if is_complex else float)
-        self.has_decimal_commas = has_decimal_commas(
+        self.decimal_mark = decimal_mark(
             cell for cells in data for at, cell in enumerate(cells) if at not in self.text
         )
 
@@ -112,7 +115,7 @@ class Table:
         cells = [*cells[: self.width], *[""] * (self.width - len(cells))]
         for position, column in self.text.items():
             cells[position] = column.code(cells[position])
-        values = [number(cell, self.has_decimal_commas) for cell in cells]
+        values = [number(cell, self.decimal_mark) for cell in cells]
         refused = {type(None)} if self.dtype.kind == "c" else {type(None), complex}
         if not refused.isdisjoint(map(type, values)):
             position = next(at for at, value in enumerate(values) if type(value) in refused)
@@ -175,7 +178,7 @@ def store_table(
 
 def _first_data_row(rows: list[Sequence[Cell]], values: list[list[float | complex | None]]) -> int:
     found = [
-        [value for cell, value in zip(*row, strict=True) if value is not None and cell != ""]
+        [value for cell, value in zip(*row, strict=True) if value is not None and cell not in _GAPS]
         for row in zip(rows, values, strict=True)
     ]
     counts = np.array([len(numbers) for numbers in found])

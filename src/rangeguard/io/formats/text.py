@@ -22,6 +22,7 @@ from rangeguard.progress import track
 
 _SEPARATORS = ";\t,| "
 _SWAP_MARKS = str.maketrans(",.", ".,")
+_NOT_TEXT = "is neither UTF-8 text nor a known format; save it as CSV UTF-8, .npy, .mat or .xlsx"
 _HEAD_LINES = 200
 _BLOCK_CHARACTERS = 2**18
 _SPACED_COMPLEX = re.compile(r"(?<=\d) +([-+]) +(?=[\d.]+(?:[eE][-+]?\d+)?[ij])")
@@ -43,9 +44,7 @@ def open_text(path: Path, stack: ExitStack) -> list[Variable]:
             blocks = track(blocks, "Parsing text", size // _BLOCK_CHARACTERS)
         return [table.finish((_parse(block, separator, table, titles) for block in blocks), stack)]
     except UnicodeDecodeError as error:
-        raise RangeguardError(
-            "is neither UTF-8 text nor a known format; save it as CSV UTF-8, .npy, .mat or .xlsx"
-        ) from error
+        raise RangeguardError(_NOT_TEXT) from error
     except csv.Error as error:
         raise RangeguardError(f"is not a table ({error}); check its quotation marks") from error
 
@@ -57,7 +56,7 @@ def _blocks(file: TextIO) -> Iterator[Block]:
     while line := file.readline(MAX_LINE_CHARACTERS + 1):
         require_within(len(line), MAX_LINE_CHARACTERS, "characters or more in one line")
         if "\0" in line:
-            raise UnicodeDecodeError("utf-8", b"\0", 0, 1, "not text")
+            raise RangeguardError(f"line {first + len(lines)} has a NUL byte, so this {_NOT_TEXT}")
         lines.append(line)
         size += len(line)
         is_quoted ^= '"' in line and line.count('"') % 2 == 1
@@ -103,14 +102,18 @@ def _rows(block: Block, separator: str) -> Iterator[Row]:
 
 def _parse(block: Block, separator: str, table: Table, titles: set[str]) -> Array:
     """NumPy parses a clean block many times faster than the rules for untidy cells can."""
-    swap = _SWAP_MARKS if table.has_decimal_commas and separator != "," else {}
+    swap = _SWAP_MARKS if table.decimal_mark == "," else {}
     converters: dict[int | str, Callable[[str], float]] = {
         position: lambda cell: float(cell.strip() or "nan") for position in table.blank
     }
     for position, column in table.text.items():
         converters[position] = partial(_code, column, swap)
     # A repeated header of column numbers would parse too, but is not a profile.
-    if titles.isdisjoint(block[1]) and len(converters) < table.width:
+    if (
+        titles.isdisjoint(block[1])
+        and len(converters) < table.width
+        and not (swap and separator == ",")
+    ):
         with suppress(ValueError), warnings.catch_warnings(action="ignore"):
             values: Array = np.loadtxt(
                 [line.translate(swap) for line in block[1]] if swap else block[1],
