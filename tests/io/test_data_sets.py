@@ -71,6 +71,15 @@ def test_labels_beside_the_data(x, names, reads_as, data, labels, header):
         reads_as(paths, x, names)
 
 
+def test_labels_listed_by_file_name(x, reads_as, refused):
+    for row in range(3):
+        save(f"d/p{row}.npy", x[row])
+    Path("d/labels.csv").write_text("file,label\np2.npy,7\np0.npy,5\np1,5\n")
+    reads_as("d", x[:3], [5, 5, 7])
+    save("d/p3.npy", x[3])
+    refused("d", "labels.csv: has no label for d/p3.npy")
+
+
 def test_labels_of_other_data_are_left_alone(x, names, reads_as):
     save("X_train.npy", x), save("y_train.npy", names), save("labels.npy", names)
     reads_as(save("X_test.npy", x), x)

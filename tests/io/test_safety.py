@@ -129,9 +129,13 @@ def test_hdf5_never_reads_another_file(x, refused, way):
     refused("a.h5", "another file")
 
 
-def test_hdf5_group_that_holds_itself(refused):
+def test_hdf5_group_that_holds_itself(x, reads_as, refused):
     with h5py.File("a.h5", "w") as file:
         file["left"] = file["right"] = file
+        file["x"] = x
+    reads_as("a.h5", x)
+    with h5py.File("a.h5", "w") as file:
+        file["deep/" * 30 + "x"] = x
     refused("a.h5", "nesting")
 
 

@@ -69,6 +69,15 @@ def test_header_of_numbers_is_not_a_profile(x, reads_as, header):
     reads_as(written(text_of([header, *x[:20], header, *x[20:]])), x)
 
 
+def test_two_rows_of_numbers_above_the_data(x, reads_as):
+    reads_as(written(text_of([range(50), np.arange(50) * 0.3, *x])), x)
+
+
+def test_header_that_omits_the_label(rows, x, names, reads_as):
+    reads_as(written(text_of([HEADER[1:], *rows[1:]])), x, names)
+    reads_as(written(text_of([HEADER[1:], *([*row[1:], row[0]] for row in rows[1:])])), x, names)
+
+
 def test_data_frame_with_its_index(x, names, reads_as):
     rows = [[index, *x[index], names[index]] for index in (30, 2, 17)]
     table = text_of([["", *range(50), "Class"], *rows])

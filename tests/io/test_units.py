@@ -52,6 +52,18 @@ def test_complex_profiles(x, reads_as):
     reads_as("a.npy", x)
 
 
+def test_real_and_imaginary_parts_saved_apart(x, reads_as):
+    samples = x * np.exp(1j * np.random.default_rng(0).uniform(0, 7, x.shape))
+    np.savez("a.npz", echo_I=samples.real, echo_Q=samples.imag)
+    reads_as("a.npz", x)
+    header = ",".join(f"{part}_{cell}" for part in ("re", "im") for cell in range(50))
+    np.savetxt("a.csv", np.hstack([samples.real, samples.imag]), delimiter=",", header=header)
+    reads_as("a.csv", x)
+    table = np.column_stack([np.linspace(9, 10, 64), sweeps()[0].real, sweeps()[0].imag])
+    np.savetxt("a.txt", table, header="Freq(GHz) Real Imag")
+    assert read("a.txt").profiles[0, 32 + 10] == pytest.approx(3)
+
+
 @pytest.mark.parametrize("offset", [-90, -40, -15])
 def test_decibels_below_zero_need_no_option(x, reads_as, offset):
     np.save("a.npy", 20 * np.log10(x) + offset)

@@ -84,46 +84,49 @@ def has_phase_half(sample: Array) -> bool:
 
 
 def _leading(rows: Array, expected_cells: int | None) -> int:
-    """How many of the first columns form one label or counter."""
-    width = rows.shape[1]
-    is_binary = ((rows == 0) | (rows == 1)).all(axis=0)
-    run = int(np.argmin(is_binary))
-    if run > 1 and is_one_hot(rows[:, :run]):
-        used = int(np.flatnonzero(rows[:, :run].any(axis=0))[-1]) + 1
-        if expected_cells and used <= width - expected_cells <= run:
-            return int(width - expected_cells)
-        # Further zeros are classes with no profile here, unless the profiles are padded.
-        return run if rows[:, -1].any() else used
-    column, inner = rows[:, 0], rows[:, width // 4 : -width // 4]
+    """How many of the first columns form one label, counter or angle."""
+    return _one_hot_width(rows, expected_cells) or int(_is_first_apart(rows, expected_cells))
+
+
+def _one_hot_width(rows: Array, expected_cells: int | None) -> int:
+    run = int(np.argmin(((rows == 0) | (rows == 1)).all(axis=0)))
+    if run < 2 or not is_one_hot(rows[:, :run]):
+        return 0
+    used = int(np.flatnonzero(rows[:, :run].any(axis=0))[-1]) + 1
+    if expected_cells and used <= (spare := int(rows.shape[1]) - expected_cells) <= run:
+        return spare
+    # Further zeros are classes with no profile here, unless the profiles are padded.
+    return run if rows[:, -1].any() else used
+
+
+def _is_first_apart(rows: Array, expected_cells: int | None) -> bool:
+    """Whether the first column's values are not of a kind with the cells."""
+    column, neighbour, width = rows[:, 0].real.astype(float), rows[:, 1], rows.shape[1]
+
+    def is_likely(cells: int) -> bool:
+        return cells == expected_cells or is_power_of_two(cells)
+
     # An angle or a time stamp dwarfs every cell.
-    is_usual_width = width == expected_cells or is_power_of_two(width)
-    if (
-        not is_usual_width
-        and np.median(np.abs(column)) > 2 * np.median(np.abs(rows[:, 1:]).max(axis=1)) > 0
-        and np.ptp(column.real) > 45
-    ):
-        return 1
-    if not is_whole(column).all() or (column == rows[:, 1]).all():
-        return 0
+    if not is_likely(width) and np.ptp(column) > 45:
+        peaks = np.abs(rows[:, 1:]).max(axis=1)
+        if np.mean(np.abs(column) / 2 > peaks) > 0.5:
+            return True
+    if not is_whole(rows[:, 0]).all() or (column == neighbour).all():
+        return False
     distinct = len(np.unique(column))
+    # A constant may be a label, but also a blanked cell, an aligned peak or a floor in decibels.
+    if distinct == 1 and column[0] == 0:
+        return is_likely(width - 1) and not is_likely(width)
     if distinct == 1 and (
-        width == expected_cells or (column[0] in (0, 1) and is_power_of_two(width))
+        column[0] < -1 or width == expected_cells or (column[0] == 1 and is_likely(width))
     ):
-        return 0
-    if (
-        distinct == 1
-        and (width - 1 == expected_cells or is_power_of_two(width - 1))
-        and column[0] == 0
-    ):
-        return 1
-    if distinct == 1 and column[0].real < -1:  # A clipping level in decibels.
-        return 0
-    # The chance that cells would be whole numbers as often as this column is.
+        return False
+    inner = rows[:, width // 4 : -width // 4]
     share = (is_whole(inner[inner != 0]).sum() + 1) / (np.count_nonzero(inner) + 1)
-    chance = share ** np.count_nonzero(column)
-    if chance < 1e-4 or (chance < 0.1 and width - 1 == expected_cells):
-        return 1
-    # Among whole-number cells, a label has far fewer values than its neighbour; a counter rises.
-    is_counter = len(rows) >= 16 and bool((np.diff(column.real.astype(float)) > 0).all())
-    is_coarse = column.any() and 4 * distinct <= len(np.unique(rows[:, 1])) > 8
-    return int(share > 0.5 and (is_counter or is_coarse))
+    if share < 0.5:
+        # The chance that cells would be whole numbers as often as this column is.
+        chance = share ** np.count_nonzero(column)
+        return bool(chance < (0.1 if width - 1 == expected_cells else 1e-4))
+    # Among counts, a label has far fewer values than its neighbour, and a counter only rises.
+    is_counter = len(rows) >= 16 and bool((np.diff(column) > 0).all())
+    return is_counter or len(np.unique(neighbour)) >= max(9, 4 * distinct)

@@ -57,20 +57,19 @@ class DataSet:
                 for layout in self._open(index, options, stack):
                     if first is None:
                         first = replace(layout, metadata=dict(layout.metadata))
-                        from_paths = self._from_paths(first)
+                        from_paths = {role: self._from_paths(role, first) for role in ROLES}
                         options = replace(options, cells=first.samples.shape[1])
+                    rows = layout.samples.shape[0]
+                    total += rows
                     with blame(layout.path):
                         _require_alike(layout, first)
-                        require_within(
-                            total := total + layout.samples.shape[0],
-                            MAX_PROFILES,
-                            "profiles or more with the files before it",
-                        )
+                        require_within(total, MAX_PROFILES, "profiles with the files before it")
                     if many and "tracks" in layout.metadata:
                         layout.track_prefix = f"{layout.path}:"
-                    for role, (origin, values) in from_paths.items():
-                        layout.metadata[role] = np.full(layout.samples.shape[0], values[index])
-                        layout.notes.append(f"{role}: {origin}")
+                    for role, values in from_paths.items():
+                        if values:
+                            layout.metadata[role] = np.broadcast_to(values[index], rows)
+                            layout.notes.append(f"{role}: by the file's path")
                     yield layout
 
     def batches(self) -> Iterator[Profiles]:
@@ -94,7 +93,7 @@ class DataSet:
 
     def _open(self, index: int, options: Options, stack: ExitStack) -> list[Layout]:
         try:
-            return list(open_layouts(self.files[index], options, self._sidecars, stack))
+            return open_layouts(self.files[index], options, self._sidecars, stack)
         except RangeguardError as error:
             cause = error.__cause__
             if index or options.cells or not isinstance(cause, AmbiguousOrientation):
@@ -110,41 +109,39 @@ class DataSet:
     def _cell_counts(self, path: Path) -> frozenset[int]:
         with ExitStack() as stack:
             try:
-                layout = next(open_layouts(path, self.options, self._sidecars, stack))
+                layout = open_layouts(path, self.options, self._sidecars, stack)[0]
             except RangeguardError as error:
                 if isinstance(error.__cause__, AmbiguousOrientation):
                     return error.__cause__.cell_counts
                 raise
             return frozenset([layout.samples.shape[1]])
 
-    def _from_paths(self, first: Layout) -> dict[str, tuple[str, Sequence[str | float]]]:
-        """For each role that the paths supply, where it comes from and its value for each file."""
+    def _from_paths(self, role: str, first: Layout) -> Sequence[str | float] | None:
+        """Each file's value for a role that the paths supply, by request or for want of another."""
         files, is_one_each = self.files, first.samples.shape[0] == 1
-        places = {role: place.lower() for role, place in self.options.places.items()}
-        found: dict[str, tuple[str, Sequence[str | float] | None]] = {}
-        match places.get("labels"):
-            case "folder":
-                found["labels"] = "the folder's name", folders.folder_names(files)
-            case "filename":
-                found["labels"] = "the file's name", folders.file_names(files, is_one_each)
-            case None if "labels" not in first.metadata:
-                found["labels"] = "the path", folders.type_names(files, self._roots, is_one_each)
-        if places.get("tracks") == "folder":
-            found["tracks"] = "one per folder", [str(file.parent) for file in files]
-        elif places.get("tracks") == "filename":
-            found["tracks"] = "one per file", list(map(str, files))
-        is_aspect_open = "aspect" not in {*places, *first.metadata} and is_one_each and files[1:]
-        if is_aspect_open or places.get("aspect") == "filename":
-            found["aspect"] = "the file's name", folders.aspects(files)
-        if (
-            places.get("aspect") in ("filename", "folder")
-            and not found.get("aspect", ("", None))[1]
-        ):
-            raise RangeguardError(
-                f"{self.source}: not every file's name has an aspect such as az_30.5; "
-                "rename the files, or give --aspect none"
-            )
-        return {role: (origin, values) for role, (origin, values) in found.items() if values}
+        place = self.options.places.get(role, "").lower()
+        if not place and role in first.metadata:
+            return None
+        match role, place:
+            case "labels", "":
+                listed = self._sidecars.listed_types(files)
+                return listed or folders.type_names(files, self._roots, is_one_each)
+            case "labels", "folder":
+                return folders.folder_names(files)
+            case "labels", "filename":
+                return folders.file_names(files, is_one_each)
+            case "tracks", "folder" | "filename":
+                return [str(file.parent if place == "folder" else file) for file in files]
+            case "aspect", "" if is_one_each and len(files) > 1:
+                return folders.aspects(files)
+            case "aspect", "folder" | "filename":
+                if place == "filename" and (angles := folders.aspects(files)):
+                    return angles
+                raise RangeguardError(
+                    f"{self.source}: --aspect {place} needs file names such as F15_az_30.5.mat; "
+                    "rename the files, or give --aspect none"
+                )
+        return None
 
 
 def _require_alike(layout: Layout, first: Layout) -> None:

@@ -12,10 +12,11 @@ from rangeguard.io.blame import blame
 from rangeguard.io.choose import choose_profiles, find
 from rangeguard.io.formats import open_variables
 from rangeguard.io.limits import MAX_PROFILES, require_within
-from rangeguard.io.metadata import Source, choose_source, is_missing, mismatch
+from rangeguard.io.metadata import Source, as_names, choose_source, is_missing, mismatch
 from rangeguard.io.names import FREQUENCY, listing, words
 from rangeguard.io.options import ROLES, Options
 from rangeguard.io.orientation import View, orient
+from rangeguard.io.pairs import join_parts
 from rangeguard.io.sidecars import Sidecars, as_sources, read_sidecar
 from rangeguard.io.units import infer_units, looks_compressed, to_amplitude
 from rangeguard.io.variable import Variable
@@ -69,12 +70,13 @@ class Layout:
         return batch
 
 
+@np.errstate(all="ignore")  # Bad rows are reported by name, not by NumPy's warnings.
 def open_layouts(
     path: Path, options: Options, sidecars: Sidecars, stack: ExitStack
-) -> Iterator[Layout]:
+) -> list[Layout]:
     """The layout of each chosen variable in a file."""
     with blame(path):
-        variables = open_variables(path, stack)
+        variables = join_parts(open_variables(path, stack))
         chosen = choose_profiles(variables, options.variable)
         others = [each for each in variables if each not in chosen]
         beside = [source for each in others for source in as_sources(each)]
@@ -87,14 +89,14 @@ def open_layouts(
             for role, place in options.places.items()
             if is_file(place) and not find(others, place)
         }
-        for variable in chosen:
-            layout = _layout(path, variable, beside, given, options)
+        layouts = [_layout(path, variable, beside, given, options) for variable in chosen]
+        for variable, layout in zip(chosen, layouts, strict=True):
             if len(chosen) > 1 and "labels" not in {*layout.metadata, *options.places}:
                 layout.metadata["labels"] = np.full(layout.samples.shape[0], variable.name)
                 layout.notes.append("labels: the variable's name")
             if unread := [str(each) for each in others if each.is_numeric and not each.is_vector]:
                 layout.notes.append(f"other matrices: {listing(unread)}")
-            yield layout
+        return layouts
 
 
 def is_file(place: str) -> bool:
@@ -122,7 +124,7 @@ def _layout(
             raise mismatch(role, source, view.count)
         values = source.values(view.count)
         if not is_missing(values).all():
-            metadata[role] = _degrees(source, values) if role == "aspect" else _names(values)
+            metadata[role] = _degrees(source, values) if role == "aspect" else as_names(values)
             notes.append(f"{role}: {source.variable.name}")
     units = options.units or variable.units or _units(view, samples, sources, notes)
     return Layout(path, samples, units, metadata, [*notes, f"units: {units}"])
@@ -195,16 +197,3 @@ def _degrees(source: Source, values: Array) -> Array:
             f"{source.variable.name!r} is not all numbers; repair it, or give --aspect none"
         ) from error
     return np.degrees(angles) if words(source.variable.name) & {"rad", "radians"} else angles
-
-
-def _names(values: Array) -> Array:
-    """Floats as integers or text, so that every batch spells a name the same way."""
-    if values.dtype.kind != "f":
-        return values
-    is_known = np.isfinite(values)
-    known = np.where(is_known, values, 0)
-    if (known % 1 == 0).all() and (np.abs(known) < 2**63).all():
-        known = known.astype(np.int64)
-        if is_known.all():
-            return known
-    return np.where(is_known, known.astype(str), "")

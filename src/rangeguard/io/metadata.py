@@ -66,6 +66,19 @@ class Source:
         return self.variable if self.variable.shape[0] == count else self.variable.transposed()
 
 
+def as_names(values: Array) -> Array:
+    """Floats as integers or text, so that every batch spells a name the same way."""
+    if values.dtype.kind != "f":
+        return values
+    is_known = np.isfinite(values)
+    known = np.where(is_known, values, 0)
+    if (known % 1 == 0).all() and (np.abs(known) < 2**63).all():
+        known = known.astype(np.int64)
+        if is_known.all():
+            return known
+    return np.where(is_known, known.astype(str), "")
+
+
 def is_missing(values: Array) -> Array:
     if values.dtype.kind == "U":
         return np.asarray(values == "")

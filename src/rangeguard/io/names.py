@@ -1,6 +1,7 @@
 """What the names of variables, columns and files say about their contents."""
 
 import re
+from functools import lru_cache
 
 PROFILES = {"hrrp", "hrrps", "hrr", "profile", "profiles"}
 SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}
@@ -14,7 +15,7 @@ _ROLES = {
     "labels": {"label", "labels", "lbl", "class", "type", "target", "targets", "category", "y"},
     "axis": FREQUENCY | {"range", "ranges", "distance", "cell", "bin", "gate"},
     "other": {"snr", "time", "timestamp", "date", "elevation", "pitch", "depression", "roll"}
-    | {"id", "index", "idx", "row", "unnamed", "pulse", "frame", "mask", "split", "fold"},
+    | {"id", "index", "idx", "row", "unnamed", "pulse", "frame", "mask", "split", "fold", "phase"},
 }
 _FILLERS = (
     GENERIC
@@ -24,11 +25,12 @@ _FILLERS = (
 )
 
 
-def words(name: str) -> set[str]:
+@lru_cache(maxsize=1024)
+def words(name: str) -> frozenset[str]:
     """The lower-case words and numbers in the last part of `group/struct.fieldName`."""
     leaf = re.split(r"/|\.(?=[^\W\d])", name)[-1].replace("dB", "_db")
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", leaf)
-    return set(re.findall(r"[^\W\d_]+|\d+", spaced.lower()))
+    return frozenset(re.findall(r"[^\W\d_]+|\d+", spaced.lower()))
 
 
 def role_of(name: str) -> str | None:

@@ -175,11 +175,10 @@ def orient(variable: Variable, beside: list[Source], options: Options) -> View:
 def _by_appearance(rows: View, columns: View) -> View:
     """Follow the convention of one profile per row unless something speaks against it."""
     samples = rows.matrix.take(rows.positions).fetch(ALL, ALL)
-    with np.errstate(all="ignore"):
-        samples = samples[:: -(-len(samples) // 512), :: -(-samples.shape[1] // 512)]
-        is_signed = not np.iscomplexobj(samples) and np.mean(samples < 0) > 0.2
-        levels = samples / 8.686 if is_signed else np.log(np.abs(samples.astype(complex)))
-        levels = np.exp(np.clip(np.nan_to_num(levels, nan=-50), -50, 50))
+    samples = samples[:: -(-len(samples) // 512), :: -(-samples.shape[1] // 512)]
+    is_signed = not np.iscomplexobj(samples) and np.mean(samples < 0) > 0.2
+    levels = samples / 8.686 if is_signed else np.log(np.abs(samples.astype(complex)))
+    levels = np.exp(np.clip(np.nan_to_num(levels, nan=-50), -50, 50))
     along_rows, along_columns = _prominence(levels), _prominence(levels.T)
     if along_rows > max(0.3, 2 * along_columns):
         return rows

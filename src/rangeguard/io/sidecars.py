@@ -9,7 +9,7 @@ from rangeguard.errors import RangeguardError
 from rangeguard.io.blame import blame
 from rangeguard.io.columns import unnamed_columns
 from rangeguard.io.formats import IMAGES, is_data, open_variables
-from rangeguard.io.metadata import Source
+from rangeguard.io.metadata import Source, as_names
 from rangeguard.io.names import GENERIC, SPLITS, words
 from rangeguard.io.variable import Variable
 
@@ -35,6 +35,32 @@ class Sidecars:
         if _subject(path) and len(groups) == 2 and all(map(_role, groups.get(frozenset(), []))):
             partners = partners + groups.get(frozenset(), [])
         return [(role, each) for each in partners if (role := _role(each))]
+
+    def listed_types(self, files: list[Path]) -> list[str] | None:
+        """Each file's type, if a labels file in their common folder has a row for every file."""
+        folder = Path(os.path.commonpath([file.absolute().parent for file in files]))
+        for path in self._groups(folder).get(frozenset(), []):
+            if _role(path) != "labels" or len(files) < 2:
+                continue
+            with blame(path), ExitStack() as stack:
+                table = [each for one in open_variables(path, stack) for each in as_sources(one)]
+                if len(table) != 2 or not all(each.variable.is_vector for each in table):
+                    continue
+                entries, types = (
+                    as_names(each.variable.load().ravel()).astype(str) for each in table
+                )
+                listed = dict(zip(entries.tolist(), types.tolist(), strict=True))
+                found = []
+                for file in files:
+                    keys = (file.absolute().relative_to(folder).as_posix(), file.name, file.stem)
+                    if not (name := next(filter(None, map(listed.get, keys)), None)):
+                        raise RangeguardError(
+                            f"has no label for {file}; add a row of its name and its label, "
+                            "or give --labels folder, filename or none"
+                        )
+                    found.append(name)
+                return found
+        return None
 
     def is_sidecar(self, path: Path) -> bool:
         if not _role(path):
@@ -86,8 +112,8 @@ def _role(path: Path) -> str | None:
 
 
 def _subject(path: Path) -> frozenset[str]:
-    return frozenset(_words(path) - _DATA_WORDS - _ROLES.keys())
+    return _words(path).difference(_DATA_WORDS, _ROLES)
 
 
-def _words(path: Path) -> set[str]:
+def _words(path: Path) -> frozenset[str]:
     return words(path.stem.replace(".", "_"))

@@ -72,11 +72,13 @@ def looks_compressed(sample: Array) -> bool:
 
 
 def _levels(sample: Array) -> Array:
-    with np.errstate(all="ignore"):
-        return np.asarray(np.median(np.percentile(sample, [10, 50, 100], axis=1), axis=1))
+    """The typical row's tenth percentile, median and peak."""
+    cells = sample.shape[1]
+    levels = np.sort(sample, axis=1)[:, [cells // 10, cells // 2, -1]]
+    return np.asarray(np.sort(levels, axis=0)[len(levels) // 2], float)
 
 
-def _is_decibels(rows: Array, said: set[str]) -> bool:
+def _is_decibels(rows: Array, said: frozenset[str]) -> bool:
     is_negative = rows < 0
     affected = int(is_negative.any(axis=1).sum())
     # A few rows with negative values are bad rows among amplitudes.
@@ -111,7 +113,6 @@ def _focuses(rows: Array) -> bool:
 
     if not len(rows):
         return False
-    with np.errstate(all="ignore"):
-        # Any row of constant phase focuses at zero range.
-        centred = rows - rows.mean(axis=1, keepdims=True)
-        return peakiness(rows) < 2 and peakiness(np.fft.ifft(centred)) > 2 * peakiness(rows)
+    # Any row of constant phase focuses at zero range.
+    centred = rows - rows.mean(axis=1, keepdims=True)
+    return peakiness(rows) < 2 and peakiness(np.fft.ifft(centred)) > 2 * peakiness(rows)

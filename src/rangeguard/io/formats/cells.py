@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from itertools import islice
 
 from rangeguard.errors import RangeguardError
 
@@ -23,6 +24,11 @@ def number(cell: Cell, decimal_marks: str = ".,") -> float | complex | None:
     """The number in a cell, NaN if it is marked as missing, or None for text."""
     if not isinstance(cell, str):
         return cell
+    if "." in decimal_marks and "_" not in cell:
+        try:
+            return float(cell)
+        except ValueError:
+            pass
     text = cell.strip().lower()
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
@@ -44,7 +50,7 @@ def number(cell: Cell, decimal_marks: str = ".,") -> float | complex | None:
 
 def decimal_mark(cells: Iterable[Cell]) -> str:
     """The mark that begins decimals in these cells. One that may group thousands is an error."""
-    texts = {cell.strip() for cell in cells if isinstance(cell, str)}
+    texts = {cell.strip() for cell in islice(cells, 4096) if isinstance(cell, str)}
     marked = [text for text in texts if "," in text or "." in text]
     if marked and all(map(_MAYBE_GROUPED.fullmatch, marked)):
         for whole in sorted(text for text in texts if re.fullmatch(r"-?\d{3}", text)):

@@ -54,7 +54,6 @@ def open_image(path: Path, stack: ExitStack) -> list[Variable]:
         raise ValueError(error) from error
 
 
-@np.errstate(all="ignore")
 def _profile(chip: Array) -> Variable:
     """The RMS over cross-range of the chip's centre, nearest cell first; the radar is below."""
     top = max(0, (chip.shape[0] - RANGE_PIXELS) // 2)

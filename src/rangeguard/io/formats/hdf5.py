@@ -32,10 +32,16 @@ _COMPLEX_FIELDS = {("real", "imag"), ("re", "im"), ("r", "i")}
 def open_hdf5(path: Path, stack: ExitStack) -> list[Variable]:
     file = stack.enter_context(h5py.File(path, "r"))
     seen = count(1)
+    containers = set()
 
     def visit(item: Any, depth: int) -> Node:
         require_within(depth, MAX_NESTING, "levels of nesting", "save plain matrices")
         require_within(next(seen), MAX_ELEMENTS, "cells and fields or more")
+        if isinstance(item, h5py.Group) or h5py.check_ref_dtype(item.dtype):
+            # A container met twice may hold itself, or multiply at every level.
+            if item.id in containers:
+                return {}
+            containers.add(item.id)
         if isinstance(item, h5py.Group):
             if "MATLAB_sparse" in item.attrs:
                 return Variable.unreadable("", MATLAB_OBJECT)

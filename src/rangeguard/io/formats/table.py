@@ -36,7 +36,7 @@ class TextColumn:
         return self.known.setdefault(cell, len(self.known))
 
     def names(self, codes: Array) -> Array:
-        """Spellings that differ only in letter case or a final stop become the commonest of them."""
+        """Spellings that differ only in letter case or a final stop become the commonest."""
         spellings = [name(cell)[:MAX_TEXT_CHARACTERS] for cell in self.known]
         counts = np.bincount(codes, minlength=len(spellings))
         rarest_first = np.argsort(-counts, kind="stable")[::-1]
@@ -89,10 +89,11 @@ class Table:
             return True
         # A stray word among numbers is an error, unless it can be a label such as A320 beside 737.
         words = column.count(None)
-        is_outer = position in (0, self.width - 1)
-        return words * 2 > len(column) or (
-            is_outer and words > 1 and len(set(column)) * 2 <= len(column)
-        )
+        repeats = len(set(column)) * 2 <= len(column)
+        return words * 2 > len(column) or (self._is_outer(position) and words > 1 and repeats)
+
+    def _is_outer(self, position: int) -> bool:
+        return position in (0, self.width - 1)
 
     def is_skipped(self, cells: Sequence[Cell]) -> bool:
         """Whether a row is blank, a comment, or the header again."""
@@ -119,11 +120,10 @@ class Table:
         refused = {type(None)} if self.dtype.kind == "c" else {type(None), complex}
         if not refused.isdisjoint(map(type, values)):
             position = next(at for at, value in enumerate(values) if type(value) in refused)
+            remedy = ", or head the column 'label'" if self._is_outer(position) else ""
             raise RangeguardError(
                 f"line {line}, column {position} (from 0) has {str(cells[position])[:40]!r} where "
-                "a number like those above it belongs; repair it"
-                + ", or head the column 'label'"
-                * (position in (0, self.width - 1))
+                f"a number like those above it belongs; repair it{remedy}"
             )
         return values
 
@@ -188,17 +188,20 @@ def _first_data_row(rows: list[Sequence[Cell]], values: list[list[float | comple
     first = int(np.argmax(counts * 2 > usual))
     # A first profile that is mostly missing is still a profile.
     while first and values[first - 1].count(None) <= 1:
-        labels = [cell for cell in rows[first - 1] if number(cell) is None]
-        if counts[first - 1] <= 1 and not (
-            labels and any(labels[0] in row for row in rows[first:])
-        ):
+        label = next((cell for cell in rows[first - 1] if number(cell) is None), None)
+        if counts[first - 1] <= 1 and not any(label in row for row in rows[first:]):
             break
         first -= 1
-    if first + 1 == len(rows):
-        return first + int(counts[first] >= 16 and is_axis(np.array(found[first])))
-    top, below = (np.real_if_close(found[row]) for row in (first, first + 1))
-    is_one_hot = set(below.tolist()) == {0, 1}
-    return first + int(is_axis(top) and not is_axis(below) and not is_one_hot)
+    return first + _count_axis_rows([np.real_if_close(row) for row in found[first : first + 3]])
+
+
+def _count_axis_rows(rows: list[Array]) -> int:
+    """How many of these first rows number the columns or give their ranges."""
+    if len(rows) == 1:
+        return int(len(rows[0]) >= 16 and is_axis(rows[0]))
+    is_one_hot = set(rows[1].tolist()) == {0, 1}
+    # Where every row is evenly spaced, they are the data.
+    return 0 if is_one_hot else next((at for at, row in enumerate(rows) if not is_axis(row)), 0)
 
 
 def _header(above: list[Sequence[Cell]], width: int, data: Sequence[Cell]) -> list[str]:
@@ -211,7 +214,9 @@ def _header(above: list[Sequence[Cell]], width: int, data: Sequence[Cell]) -> li
         return [""] * width
     if full[0][0] in ("#", "%") and len(full[0]) > width:
         del full[0][0]
-    if len(full[0]) == width - 1 and not is_blank(data[-1]):  # R leaves out the row names' heading.
+    # R gives the row names no heading.
+    has_row_name = number(data[0]) is None or name(data[0]).isdecimal()
+    if len(full[0]) == width - 1 and has_row_name and not is_blank(data[-1]):
         full[0].insert(0, "")
     names = [next(filter(None, column), "") for column in zip_longest(*full, fillvalue="")]
     names[0] = re.sub(r"^[#%] ?", "", names[0])

@@ -83,10 +83,8 @@ def _separator(head: list[str]) -> str:
         return found if separator != " " else 0.6 * found * (found * 2 > len(cells))
 
     # Names alone give no numbers to go by; then the separator is the one in the first line.
-    return max(
-        _SEPARATORS,
-        key=lambda each: (numbers_found(each), each in "".join(head[:1]).replace(" ", "")),
-    )
+    first = "".join(head[:1]).replace(" ", "")
+    return max(_SEPARATORS, key=lambda each: (numbers_found(each), each in first))
 
 
 def _rows(block: Block, separator: str) -> Iterator[Row]:
@@ -108,12 +106,11 @@ def _parse(block: Block, separator: str, table: Table, titles: set[str]) -> Arra
     }
     for position, column in table.text.items():
         converters[position] = partial(_code, column, swap)
-    # A repeated header of column numbers would parse too, but is not a profile.
-    if (
-        titles.isdisjoint(block[1])
-        and len(converters) < table.width
-        and not (swap and separator == ",")
-    ):
+    # A repeated header of column numbers would parse too, and among names so would anything.
+    is_clean = titles.isdisjoint(block[1]) and not (swap and separator == ",")
+    if len(converters) == table.width:
+        is_clean = is_clean and all(line[0].isalnum() for line in block[1])
+    if is_clean:
         with suppress(ValueError), warnings.catch_warnings(action="ignore"):
             values: Array = np.loadtxt(
                 [line.translate(swap) for line in block[1]] if swap else block[1],
