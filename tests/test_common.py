@@ -27,7 +27,7 @@ CELLS = 32
 FALSE_ALARM = 0.1
 QUADRATIC = ["ocsvm", "svdd", "lof", "kde"]
 SHALLOW = [*QUADRATIC, "iforest", "rpd"]
-TRAINED = [method for method in METHODS if method not in SHALLOW]
+TRAINED = [method for method in METHODS if "epochs" in detector_class(method)().get_params()]
 
 # Enough training to tell the easy targets below apart, and the least that runs every stage.
 BRIEF = {"epochs": 4, "pretrain_epochs": 4, "batch_size": 32, "trees": 30, "device": "cpu"}
@@ -103,9 +103,9 @@ def separates(novelty):
 
 # ----- scikit-learn's checks -----
 
-# The other checks apply too, but train dozens of networks for each method. One network stands for
-# the rest, which share its `fit`, unless RANGEGUARD_ALL_CHECKS is set.
-FULLY_CHECKED = METHODS if os.environ.get("RANGEGUARD_ALL_CHECKS") else [*SHALLOW, "cae"]
+# The other checks apply too, but fit dozens of models for each method, so beyond the shallow
+# methods they run only when RANGEGUARD_ALL_CHECKS is set.
+FULLY_CHECKED = METHODS if os.environ.get("RANGEGUARD_ALL_CHECKS") else SHALLOW
 QUICK_CHECKS = {
     "check_complex_data",
     "check_do_not_raise_errors_in_init_or_set_params",

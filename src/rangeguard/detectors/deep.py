@@ -102,7 +102,7 @@ class DeepDetector(Detector):
 
     epochs: int = 30
     batch_size: int = 64
-    learning_rate: float = 3e-3
+    learning_rate: float = 1e-2
     weight_decay: float = 1e-6
     schedule: str = "cosine"
     standardise: bool = True
@@ -204,8 +204,8 @@ class Convolutional(DeepDetector):
 class Pretrained(Convolutional):
     """A method whose encoder starts as that of an autoencoder (paper A's eqs. 13 and 14)."""
 
-    pretrain_epochs: int = 20
-    pretrain_learning_rate: float = 3e-3
+    pretrain_epochs: int = 30
+    pretrain_learning_rate: float = 1e-2
 
     def _pretrained(self, known: Tensor) -> tuple[Encoder, Tensor]:
         """The encoder and its features of the library."""

@@ -85,11 +85,11 @@ class Dmmsvdd(deep.Pretrained):
         "novelty": deep.one_of("distance", "likelihood"),
     }
 
-    epochs: int = 5
+    epochs: int = 3
     learning_rate: float = 1e-5
     components: int = 64
     prune: float = 0.1
-    ridge: float = 0.03
+    ridge: float = 0.1
     novelty: str = "distance"
     channel_attention: bool = True
     position_attention: bool = True

@@ -66,8 +66,8 @@ class Dmsvdd(deep.Pretrained):
     }
     limits: ClassVar[Mapping[str, deep.Limit]] = {"components": deep.POSITIVE, "nu": deep.SHARE}
 
-    epochs: int = 10
-    learning_rate: float = 1e-3
+    epochs: int = 5
+    learning_rate: float = 1e-4
     components: int = 64
     nu: float = 0.1
 

@@ -6,7 +6,7 @@ Before the decoder's last layer, each profile's unit position vectors f_n make t
     output_n = f_n + unit(sum_m softmax_m(f_n . p_m) p_m)
     loss = reconstruction error + compactness + 1e-4 * diversity
 
-The novelty is the mean of the logarithms of the first two, each standardised on the library.
+The novelty is a weighted mean of the logarithms of the first two, each standardised on the library.
 """
 
 from collections.abc import Mapping
@@ -51,13 +51,15 @@ def diversity(prototypes: Tensor) -> Tensor:
 
 
 class Prototypes(deep.Model):
+    shares: Tensor
     means: Tensor
     deviations: Tensor
 
-    def __init__(self, design: Architecture, prototypes: int) -> None:
+    def __init__(self, design: Architecture, prototypes: int, share: float) -> None:
         super().__init__()
         self.encoder, self.decoder = Encoder(design), Decoder(design)
         self.unit = PrototypeUnit(self.decoder.last.in_channels, prototypes)
+        self.register_buffer("shares", torch.tensor([1.0 - share, share]))
         self.register_buffer("means", torch.zeros(2))
         self.register_buffer("deviations", torch.ones(2))
 
@@ -71,7 +73,8 @@ class Prototypes(deep.Model):
 
     def score(self, x: Tensor) -> dict[str, Tensor]:
         errors, _, views = self._rebuild(x)
-        return {"novelty": ((errors.log() - self.means) / self.deviations).mean(1), **views}
+        standardised = (errors.log() - self.means) / self.deviations
+        return {"novelty": (standardised * self.shares).sum(1), **views}
 
     def _rebuild(self, x: Tensor) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
         features = self.encoder(x)
@@ -83,13 +86,19 @@ class Prototypes(deep.Model):
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Mpn(deep.Convolutional):
+    """`compactness_share` is the weight of the compactness in the novelty."""
+
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "paper-a": deep.ON_NETWORK_A | {"prototypes": 10}
+        "paper-a": deep.ON_NETWORK_A | {"prototypes": 10, "compactness_share": 0.5}
     }
-    limits: ClassVar[Mapping[str, deep.Limit]] = {"prototypes": deep.between(2, 128)}
+    limits: ClassVar[Mapping[str, deep.Limit]] = {
+        "prototypes": deep.between(2, 128),
+        "compactness_share": deep.between(0, 1),
+    }
 
     epochs: int = 20
     prototypes: int = 10
+    compactness_share: float = 0.1
 
     def _build(self, known: Tensor, library: Library) -> Prototypes:
-        return self._new(Prototypes, self._design(known), self.prototypes)
+        return self._new(Prototypes, self._design(known), self.prototypes, self.compactness_share)
