@@ -77,6 +77,16 @@ def test_constant_label(make_profiles, reads_as):
     reads_as(saved(np.column_stack([np.full(20, 3), x[:, :50]])), x[:, :50], [3] * 20)
 
 
+def test_label_beside_a_single_profile(make_profiles, reads_as):
+    x = make_profiles(1, 128)
+    reads_as(saved(np.append(x, 2)), x, [2])
+
+
+def test_smooth_columns_are_not_assumed_to_be_tracks(refused):
+    ramps = np.linspace(1, 2, 300)[:, None] * np.random.default_rng(0).uniform(1, 1.5, 50)
+    refused(saved(ramps), "--orientation")
+
+
 def test_padding_counts_and_aligned_peaks_are_cells(make_profiles, reads_as):
     x = make_profiles(100, 64)
     padded = np.pad(x, [(0, 0), (5, 5)])

@@ -126,7 +126,7 @@ def _is_first_apart(rows: Array, expected_cells: int | None) -> bool:
     if share < 0.5:
         # The chance that cells would be whole numbers as often as this column is.
         chance = share ** np.count_nonzero(column)
-        return bool(chance < (0.1 if width - 1 == expected_cells else 1e-4))
+        return bool(chance < (0.05 if is_likely(width - 1) and not is_likely(width) else 1e-4))
     # Among counts, a label has far fewer values than its neighbour, and a counter only rises.
     is_counter = len(rows) >= 16 and bool((np.diff(column) > 0).all())
     return is_counter or len(np.unique(neighbour)) >= max(9, 4 * distinct)

@@ -188,7 +188,9 @@ def _by_appearance(rows: View, columns: View) -> View:
         if is_power_of_two(rows.cells) != is_power_of_two(columns.cells)
         else rows.count > rows.cells
     )
-    if is_usual_shape and not looks_transposed:
+    # Smooth columns may be oversampled profiles as well as cells followed along a track.
+    down, across = (np.abs(np.diff(np.log(levels), axis=axis)).mean() for axis in (0, 1))
+    if is_usual_shape and not looks_transposed and 2 * down >= across:
         return rows
     raise AmbiguousOrientation(
         f"{rows.variable} could be {rows.count} profiles of {rows.cells} cells in rows, or "

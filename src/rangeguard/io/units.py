@@ -68,7 +68,7 @@ def infer_units(sample: Array, name: str, has_frequencies: bool) -> str:
 def looks_compressed(sample: Array) -> bool:
     """Whether peaks stand too little above a steady floor for linear amplitudes of a target."""
     low, middle, peak = _levels(sample)
-    return bool(low > 0.55 * middle > 0 and peak < 3 * middle)
+    return bool(middle > 0 and peak < (3 if low > 0.55 * middle else 1.7) * middle)
 
 
 def _levels(sample: Array) -> Array:
@@ -94,11 +94,11 @@ def _is_decibels(rows: Array, said: frozenset[str]) -> bool:
             "has negative values, which amplitudes cannot be; give --units db for decibels, "
             "--units complex for signed samples, or --units amplitude to count them as bad rows"
         )
-    _, middle, peak = _levels(rows)
+    low, _, peak = _levels(rows)
     is_named = said & {"amplitude", "amp", "magnitude", "mag", "power", "pwr"}
-    if not is_named and looks_compressed(rows) and middle + 10 < peak < 200:
+    if not is_named and looks_compressed(rows) and low + 10 < peak < 200:
         raise RangeguardError(
-            f"has a floor near {middle:.0f} and peaks near {peak:.0f}, which may be decibels; "
+            f"has a floor near {low:.0f} and peaks near {peak:.0f}, which may be decibels; "
             "give --units db or --units amplitude"
         )
     return False
