@@ -4,6 +4,7 @@ Neighbouring pulses and aspects look almost the same. A threshold set on randoml
 therefore rejects many times more known targets than asked.
 """
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,10 +12,11 @@ import numpy as np
 from rangeguard.profiles import Array, Profiles
 
 FOLDS = 5
-SECTOR_DEG = 10.0
+SECTOR_DEG = 8.0
 MIN_BLOCKS = 3
-# Without tracks or aspects, each type is cut into as many blocks as a full turn has sectors.
-BLOCKS_PER_TYPE = 36
+# Without tracks or aspects, each type is cut into as many runs as a full turn has sectors.
+RUNS_PER_TYPE = 45
+CK=2.0
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,11 @@ class HoldOut:
 
 
 def hold_out(known: Profiles, seed: int = 0) -> HoldOut:
-    """Block each type by its tracks, else its aspect sectors, else contiguous runs of rows."""
-    rng = np.random.default_rng(seed)
+    """Block each type by its tracks, else its aspect sectors, else contiguous runs of rows.
+
+    Where the order of the rows does not keep near-copies together, clusters replace the runs.
+    """
+    turn = np.random.default_rng(seed).integers(FOLDS)
     blocks, folds = np.zeros((2, len(known)), dtype=np.int64)
     position = np.arange(len(known), dtype=float)
     types, kinds, first_block = type_numbers(known), set(), 0
@@ -55,8 +60,9 @@ def hold_out(known: Profiles, seed: int = 0) -> HoldOut:
         first_block += groups.max() + 1
         if kind == "aspect sectors" and known.aspect_deg is not None:
             position[rows] = known.aspect_deg[rows] % 360
-        # Folds take turns, so that two neighbouring blocks are never held out together.
-        folds[rows] = (groups - rng.integers(min(FOLDS, groups.max() + 1))) % FOLDS
+        # Folds take turns, so that neighbouring blocks are never held out together, and in step
+        # across types, since a view that the library lacks is usually lacking for all of them.
+        folds[rows] = (groups - turn % (groups.max() + 1)) % FOLDS
     return HoldOut(blocks, folds, np.lexsort((position, blocks)), ", ".join(sorted(kinds)))
 
 
@@ -74,4 +80,48 @@ def _group(one_type: Profiles) -> tuple[str, Array]:
         sectors = one_type.aspect_deg % 360 // SECTOR_DEG
         if len(np.unique(sectors)) >= MIN_BLOCKS:
             return "aspect sectors", sectors
-    return "contiguous runs", np.arange(len(one_type)) * BLOCKS_PER_TYPE // len(one_type)
+    runs = np.arange(len(one_type)) * min(RUNS_PER_TYPE, len(one_type)) // len(one_type)
+    if len(one_type) < 2 * FOLDS:
+        return "contiguous runs", runs
+    sketches = _sketches(one_type.profiles)
+    if _keeps_neighbours_together(runs, sketches):
+        return "contiguous runs", runs
+    return "clusters of similar profiles", _clusters(sketches)
+
+
+def _sketches(profiles: Array) -> Array:
+    """A few numbers per profile that differ little between near-copies."""
+    from sklearn.decomposition import PCA
+
+    from rangeguard.graph import Value, compile_rule
+    from rangeguard.preprocess import align, normalise
+
+    def levels(x: Value) -> dict[str, Value]:
+        shape = normalise(align(x, profiles.shape[1]))
+        return {"levels": (shape * shape + 1e-3 / profiles.shape[1]).op("Log")}
+
+    values = compile_rule(levels, profiles.shape[1]).run(profiles, "levels")[0]
+    values -= values.mean(axis=1, keepdims=True)
+    pca = PCA(min(32, *values.shape), random_state=0)
+    with np.errstate(invalid="ignore"):
+        return np.asarray(pca.fit(values[:: max(1, len(values) // 4000)]).transform(values))
+
+
+def _keeps_neighbours_together(groups: Array, sketches: Array) -> bool:
+    from sklearn.neighbors import NearestNeighbors
+
+    probes = np.arange(0, len(groups), max(1, len(groups) // 300))
+    search = NearestNeighbors(n_neighbors=2, algorithm="brute").fit(sketches)
+    nearest = search.kneighbors(sketches[probes], return_distance=False)
+    return bool(np.mean((groups[nearest] == groups[probes, None]).all(axis=1)) >= 0.5)
+
+
+def _clusters(sketches: Array) -> Array:
+    from sklearn.cluster import KMeans
+    from sklearn.exceptions import ConvergenceWarning
+
+    count = int(np.clip(CK * np.sqrt(len(sketches)), FOLDS, 200))
+    # Repeated profiles can leave fewer distinct clusters than asked, which does no harm.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        means = KMeans(count, n_init=1, max_iter=30, random_state=0)
+        return np.asarray(means.fit(sketches[:: max(1, len(sketches) // 20_000)]).predict(sketches))

@@ -1,0 +1,100 @@
+"""The detail view: does some library profile look like this one, cell by cell?"""
+
+import numpy as np
+
+from rangeguard.detectors.match.front import FrontEnd, roughness
+from rangeguard.detectors.match.templates import Bank, condense, shifted_copies
+from rangeguard.detectors.match.view import Entries, evenly, penalty, run_tagged
+from rangeguard.graph import FLOAT, Value, compile_rule
+from rangeguard.profiles import Array
+
+NEAREST, RIVALS = 3, 7
+# Excess roughness times the smoothing's noise gain, as a squared mean absolute distance.
+NOISE_WEIGHT = 0.5
+RADIUS_SLACK = 0.3
+
+
+class Detail:
+    """novelty = log d - w_r log r - w_v log v
+
+    d is the distance to the nearest templates, r those templates' own distance to their
+    neighbours, widened by the query's excess noise, and v the distance to the nearest rivals.
+    """
+
+    def __init__(
+        self,
+        front: FrontEnd,
+        library: Entries,
+        unknown: Array | None,
+        quota: int,
+        radius_weight: float,
+        rival_weight: float,
+        noise_weight: float,
+    ) -> None:
+        self.front = front
+        self.radius_weight, self.rival_weight = radius_weight, rival_weight
+        self.noise_weight = noise_weight * NOISE_WEIGHT * front.noise_gain
+
+        def describe(x: Value) -> dict[str, Value]:
+            amplitude = front.amplitude(x)
+            rough = roughness(amplitude, front.cells).reshape(-1, 1)
+            return {"values": front.levels(amplitude).op("Concat", rough, axis=1)}
+
+        program = compile_rule(describe, front.raw_cells)
+        values = program.run(library.values, "values")[0]
+        templates = condense(Entries(values, library.types, library.blocks, library.folds), quota)
+        self.bank = Bank(templates.values[:, :-1], templates.types)
+        self.roughness, self.folds = templates.values[:, -1], templates.folds
+        # Repeated pulses would make a radius tiny, so other blocks set a limit to it.
+        self.log_radii = np.maximum(
+            self._log_radii(np.arange(len(templates))),
+            self._log_radii(templates.blocks) - RADIUS_SLACK,
+        )
+        self.unknown = None
+        if unknown is not None:
+            levels = program.run(unknown[evenly(np.arange(len(unknown)), 4 * quota)], "values")[0]
+            self.unknown = Bank(levels[:, :-1], np.zeros(len(levels), dtype=np.int64))
+
+    def rule(self, x: Value, fold: Value | None = None) -> dict[str, Value]:
+        amplitude = self.front.amplitude(x)
+        levels = self.front.levels(amplitude)
+        copies = shifted_copies(levels, self.front.cells)
+        excluded = None if fold is None else penalty(fold, self.folds)
+        distance, template, shift = self.bank.search(copies, excluded)
+        nearest, types = template.slice(0, NEAREST), template.lookup(self.bank.types)
+
+        excess = roughness(amplitude, self.front.cells) - nearest.lookup(self.roughness).reduce("Mean")
+        noise = excess.op("Relu").reshape(-1, 1) * self.noise_weight
+        radius = (nearest.lookup(np.exp(2 * self.log_radii)) + noise).op("Log").reduce("Mean") * 0.5
+        novelty = (
+            distance.slice(0, NEAREST).reduce("Mean")
+            - radius * float(self.radius_weight)
+            - self._rivals(distance, types) * float(self.rival_weight)
+        )
+        if self.unknown is not None:
+            lead = distance.slice(0, 1) - self.unknown.search(copies)[0].slice(0, 1)
+            novelty = novelty + lead.op("Relu").reshape(-1)
+        return {
+            "novelty": novelty,
+            "type": types.op("Gather", 0, axis=1),
+            "features": levels @ self.bank.basis,
+            "seen": copies.op("GatherND", shift.slice(0, 1), batch_dims=1),
+            "expected": template.op("Gather", 0, axis=1).lookup(self.bank.levels),
+        }
+
+    def _rivals(self, distance: Value, types: Value) -> Value:
+        """The nearest templates of other types; in a library of one type, the next nearest."""
+        size = self.bank.size
+        if not self.bank.by_type:
+            return distance.slice(size // 5, max(1, 2 * size // 3)).reduce("Mean")
+        is_own = types.op("Equal", types.slice(0, 1)).cast(FLOAT)
+        others = (distance + is_own * 100.0).op("Min", distance.slice(size - 1, size))
+        return others.top(RIVALS, largest=False)[0].reduce("Mean")
+
+    def _log_radii(self, tags: Array) -> Array:
+        def radius(levels: Value, tag: Value) -> dict[str, Value]:
+            copies = shifted_copies(levels, self.front.cells)
+            distance = self.bank.search(copies, penalty(tag, tags))[0]
+            return {"radius": distance.slice(0, RIVALS).reduce("Mean")}
+
+        return run_tagged(radius, self.bank.levels, tags, "radius")[0]

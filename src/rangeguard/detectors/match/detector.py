@@ -1,0 +1,108 @@
+"""Weighs the two views by what the library shows of itself."""
+
+from functools import partial
+
+import numpy as np
+
+from rangeguard.detectors.base import Detector, Library
+from rangeguard.detectors.match.detail import Detail
+from rangeguard.detectors.match.front import FrontEnd
+from rangeguard.detectors.match.outline import Outline
+from rangeguard.detectors.match.view import Entries, View, evenly, run_tagged
+from rangeguard.errors import RangeguardError
+from rangeguard.graph import Value
+from rangeguard.holdout import hold_out, type_numbers
+from rangeguard.profiles import Array
+from rangeguard.progress import track
+
+LEAST_TEMPLATES_PER_TYPE = 500
+STRETCH = 1.15
+# The stretch test's AUC at which the outline view has all of the weight, and none of it.
+FAMILIES, INDIVIDUALS = 0.57, 0.67
+
+
+class Match(Detector):
+    """Template matching on log amplitudes, judged against local scale, rival types and noise.
+
+    `outline_weight` is the share of the outline view; by default the library decides it.
+    `radius_weight`, `rival_weight` and `noise_weight` scale the terms of the detail view.
+    """
+
+    preprocessing = "none"
+    learns_from_unknown = True
+    can_enroll = True
+    cross_validates = True
+
+    def __init__(
+        self,
+        templates: int = 4096,
+        outline_weight: float | None = None,
+        radius_weight: float = 0.55,
+        rival_weight: float = 0.45,
+        noise_weight: float = 1.0,
+        smoothing: float | None = None,
+    ) -> None:
+        self.templates = templates
+        self.outline_weight = outline_weight
+        self.radius_weight = radius_weight
+        self.rival_weight = rival_weight
+        self.noise_weight = noise_weight
+        self.smoothing = smoothing
+
+    def _fit(self, library: Library) -> None:
+        known, held = library.known, library.hold_out or hold_out(library.known)
+        types = type_numbers(known)
+        entries = Entries(known.profiles, types, held.blocks, held.folds)[held.order]
+        quota = max(self.templates // (types.max() + 1), LEAST_TEMPLATES_PER_TYPE)
+        front = FrontEnd.suited_to(known.profiles)
+        if self.smoothing: front = FrontEnd(front.raw_cells, front.oversampling, self.smoothing)
+        weights = (self.radius_weight, self.rival_weight, self.noise_weight)
+        self.detail_ = Detail(front, entries, library.unknown, quota, *weights)
+
+        share = self.outline_weight
+        if share is None:
+            self.spec_ = _stretch_auc(self.detail_, entries[evenly(np.arange(len(entries)), 600)])
+            share = float(np.interp(self.spec_, [FAMILIES, INDIVIDUALS], [1, 0]))
+        self.outline_weight_ = share
+        views: list[tuple[View, float]] = [(self.detail_, 1 - share)] if share < 1 else []
+        if share > 0:
+            views.append((Outline(front, entries, library.unknown, quota), share))
+
+        self.terms_: list[tuple[View, float, float]] = []
+        self.held_out_novelty_ = np.zeros(len(known), dtype=np.float32)
+        for view, weight in track(views, "Scoring held-out profiles"):
+            novelty = run_tagged(view.rule, known.profiles, held.folds, "novelty")[0]
+            centre, scale = float(np.median(novelty)), weight / (float(novelty.std()) + 1e-6)
+            self.terms_.append((view, centre, scale))
+            self.held_out_novelty_ += (novelty - centre) * scale
+
+    def rule(self, x: Value) -> dict[str, Value]:
+        detail = self.detail_.rule(x)
+        results = [detail if view is self.detail_ else view.rule(x) for view, _, _ in self.terms_]
+        first, *rest = (
+            (result["novelty"] - centre) * scale
+            for result, (_, centre, scale) in zip(results, self.terms_, strict=True)
+        )
+        leading = results[-1] if self.outline_weight_ > 0.5 else detail
+        return {**detail, **leading, "novelty": first.op("Sum", *rest)}
+
+
+def _stretch_auc(detail: Detail, sample: Entries) -> float:
+    """How surely the detail view tells held-out profiles from longer and shorter copies of them.
+
+    Near 1, the types are individuals of one size. Near 1/2, they are families of many sizes.
+    """
+    count, cells = sample.values.shape
+    peaks = sample.values.argmax(axis=1)[:, None]
+
+    def resampled(factor: Array) -> Array:
+        # Both sets are interpolated, so that its smoothing cannot tell them apart.
+        places = peaks + (np.arange(cells) - cells // 2) * factor[:, None] + 0.25
+        left = np.floor(places).astype(int)
+        below, above = (np.take_along_axis(sample.values, (left + k) % cells, 1) for k in (0, 1))
+        return np.asarray(below + (above - below) * (places - left))
+
+    signs = np.resize([1.0, -1.0], count)
+    copies = np.concatenate([resampled(1.005**signs), resampled(STRETCH**signs)])
+    novelty = run_tagged(detail.rule, copies, np.tile(sample.folds, 2), "novelty")[0]
+    return float(np.mean(novelty[count:] > novelty[:count]))

@@ -1,0 +1,93 @@
+"""The form in which `match` compares profiles: aligned, smoothed log amplitudes."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from rangeguard.graph import Value, compile_rule
+from rangeguard.preprocess import align, normalise
+from rangeguard.profiles import Array
+
+# Power 30 dB below a profile's mean is not told apart from none.
+FLOOR = 1e-3
+SAMPLE_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class FrontEnd:
+    raw_cells: int
+    oversampling: int
+    """How many raw cells make one compared cell."""
+    smoothing: float
+    """The width of the Gaussian that averages speckle, in cells."""
+
+    @classmethod
+    def suited_to(cls, profiles: Array) -> Self:
+        """Single pulses are rough with speckle and need more smoothing than averaged profiles."""
+        sample = profiles[:: max(1, len(profiles) // SAMPLE_ROWS)]
+        cells = profiles.shape[1]
+        plain = cls(cells, _oversampling(sample), smoothing=1.0)
+        program = compile_rule(lambda x: {"roughness": roughness(plain.amplitude(x), plain.cells)}, cells)
+        typical = np.median(program.run(sample, "roughness")[0])
+        return cls(cells, plain.oversampling, float(0.3 + 2.4 * np.sqrt(typical)))
+
+    @property
+    def cells(self) -> int:
+        return -(-self.raw_cells // self.oversampling)
+
+    @property
+    def noise_gain(self) -> float:
+        """The share of white noise power that passes the smoothing."""
+        return float(np.sum(gaussian(self.smoothing) ** 2))
+
+    def amplitude(self, x: Value) -> Value:
+        """Centred on the target, with a mean power of 1."""
+        centred = align(x, self.raw_cells)
+        if self.oversampling > 1:
+            centred = centred.op("Slice", [0], [self.raw_cells], [1], [self.oversampling])
+        return normalise(centred.op("Abs")) * float(np.sqrt(self.cells))
+
+    def levels(self, amplitude: Value) -> Value:
+        """The logarithm makes weak scatterers count; without its mean, gain does not."""
+        smooth = convolve(amplitude, gaussian(self.smoothing)[None], self.cells).reshape(0, -1)
+        levels = _log_amplitude(smooth)
+        return levels - levels.reduce("Mean", keep=True)
+
+
+def roughness(amplitude: Value, cells: int) -> Value:
+    """The variance of white noise in the log amplitude, from its third differences."""
+    third_difference = np.array([[0.0, 1.0, -3.0, 3.0, -1.0]]) / np.sqrt(20 * cells)
+    differences = convolve(_log_amplitude(amplitude), third_difference, cells)
+    return differences.reshape(0, -1).reduce("SumSquare")
+
+
+def convolve(x: Value, kernels: Array, cells: int) -> Value:
+    """Filter (n, cells) circularly with each odd-length kernel, giving (n, kernels, cells)."""
+    reach = kernels.shape[1] // 2
+    before, after = np.arange(-reach, 0) % cells, np.arange(reach) % cells
+    padded = x.op("Gather", before, axis=1).op("Concat", x, x.op("Gather", after, axis=1), axis=1)
+    return padded.reshape(0, 1, -1).op("Conv", kernels[:, None, :])
+
+
+def gaussian(width: float, reach: int | None = None) -> Array:
+    reach = reach or int(np.ceil(3 * width))
+    kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / width) ** 2)
+    return np.asarray(kernel / kernel.sum())
+
+
+def _log_amplitude(amplitude: Value) -> Value:
+    return (amplitude * amplitude + FLOOR).op("Log") * 0.5
+
+
+def _oversampling(profiles: Array) -> int:
+    """Differences grow as the square of the lag only while it is finer than the resolution."""
+    peak = np.abs(profiles).max(axis=1, keepdims=True).astype(np.float64)
+    shapes = np.sqrt(np.abs(profiles) / np.maximum(peak, 1e-44))
+    lag = 1
+    while profiles.shape[1] // (lag + 1) >= 128:
+        near, far = (np.mean((shapes - np.roll(shapes, k, 1)) ** 2) for k in (lag, 2 * lag))
+        if far < 3 * near:
+            break
+        lag += 1
+    return lag

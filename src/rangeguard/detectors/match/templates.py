@@ -1,0 +1,106 @@
+"""A bank of templates, searched over range shifts."""
+
+import math
+
+import numpy as np
+
+from rangeguard.detectors.match.front import convolve
+from rangeguard.detectors.match.view import FAR, Entries, evenly
+from rangeguard.graph import Value
+from rangeguard.profiles import Array
+
+SHIFTS = np.arange(-4, 4.5, 0.5)
+COARSE_SHIFTS = [3, 8, 13]
+COARSE_WIDTH = 48
+LEADERS, OTHERS = 12, 20
+
+
+def shifted_copies(levels: Value, cells: int) -> Value:
+    """(n, shifts, cells), by Lanczos interpolation."""
+    offsets = np.arange(-7, 8) - SHIFTS[:, None]
+    kernels = np.sinc(offsets) * np.sinc(offsets / 3) * (np.abs(offsets) < 3)
+    return convolve(levels, kernels / kernels.sum(axis=1, keepdims=True), cells)
+
+
+class Bank:
+    """A cheap comparison in a few principal components picks a shortlist for the exact one."""
+
+    def __init__(self, levels: Array, types: Array) -> None:
+        self.levels, self.types = levels, types
+        sample = levels[evenly(np.arange(len(levels)), 600)]
+        sample = np.concatenate([np.roll(sample, shift, axis=1) for shift in (-3, 0, 3)])
+        self.basis = _principal_directions(sample)
+        coarse = levels @ self.basis
+        self.coarse, self.half_norms = coarse.T, (coarse**2).sum(axis=1) / 2
+        counts = np.bincount(types)
+        # Exclusions take up to a third of a type, and the shortlist must be filled without them.
+        self.by_type = len(levels) - counts.max() >= 2 * OTHERS
+        self.size = min(LEADERS + OTHERS, max(1, len(levels) // 2))
+
+    def search(self, copies: Value, excluded: Value | None = None) -> tuple[Value, Value, Value]:
+        """Log distance, template and shift of the shortlist, nearest first, each (n, size)."""
+        shortlist = self._shortlist(copies, excluded)
+        templates = shortlist.lookup(self.levels)
+        correlation = templates @ copies.op("Transpose", perm=[0, 2, 1])
+        shift = correlation.op("ArgMax", axis=2, keepdims=1)
+        residual = templates - copies.op("GatherND", shift, batch_dims=1)
+        distance = (residual.reduce("L1") / float(self.levels.shape[1]) + 1e-3).op("Log")
+        if excluded is not None:
+            distance = distance + pick(excluded, shortlist).op("Min", 3.0)
+        distance, rank = distance.top(self.size, largest=False)
+        return distance, pick(shortlist, rank), pick(shift.reshape(0, -1), rank)
+
+    def _shortlist(self, copies: Value, excluded: Value | None) -> Value:
+        coarse = copies.op("Gather", COARSE_SHIFTS, axis=1) @ self.basis
+        similarity = (coarse @ self.coarse).reduce("Max", axis=1) - self.half_norms
+        if excluded is not None:
+            similarity = similarity - excluded * 2.0
+        if not self.by_type:
+            return similarity.top(self.size)[1]
+        # In a dense library one type would fill the list, leaving no rival to compare it with.
+        leaders = similarity.top(LEADERS)[1]
+        others = similarity.op("ScatterElements", leaders, pick(similarity, leaders) - 2 * FAR, axis=1)
+        same_type = (np.arange(self.types.max() + 1)[:, None] == self.types) * FAR
+        others = others - leaders.op("Gather", 0, axis=1).lookup(self.types).lookup(same_type)
+        return leaders.op("Concat", others.top(OTHERS)[1], axis=1)
+
+
+def pick(values: Value, columns: Value) -> Value:
+    return values.op("GatherElements", columns, axis=1)
+
+
+def condense(library: Entries, quota: int) -> Entries:
+    """At most `quota` templates per type, each averaging consecutive rows of one block.
+
+    The rows come block by block. The last column of the values is not a range cell.
+    """
+    parts = []
+    for number in np.unique(library.types):
+        rows = np.flatnonzero(library.types == number)
+        size = math.ceil(len(rows) / quota)
+        blocks = np.split(rows, np.flatnonzero(np.diff(library.blocks[rows])) + 1)
+        groups = [g for b in blocks for g in np.array_split(b, max(1, round(len(b) / size)))]
+        parts += [groups[index] for index in evenly(np.arange(len(groups)), quota)]
+    middles = library[np.array([group[len(group) // 2] for group in parts])]
+    averages = np.array([_aligned_mean(library.values[group]) for group in parts])
+    return Entries(averages, middles.types, middles.blocks, middles.folds)
+
+
+def _aligned_mean(values: Array) -> Array:
+    if len(values) == 1:
+        return np.asarray(values[0])
+    cells = values.shape[1] - 1
+    shifts = np.arange(-6, 7)
+    rolled = (np.arange(cells) + shifts[:, None]) % cells
+    levels = values[:, :-1]
+    best = (levels @ levels[len(values) // 2][rolled].T).argmax(axis=1)
+    aligned = np.take_along_axis(levels, rolled[::-1][best], axis=1)
+    return np.append(aligned.mean(axis=0), values[:, -1].mean())
+
+
+def _principal_directions(sample: Array) -> Array:
+    if sample.shape[1] > 512:
+        from sklearn.utils.extmath import randomized_svd
+
+        return np.asarray(randomized_svd(sample, COARSE_WIDTH, random_state=0)[2].T)
+    return np.asarray(np.linalg.eigh(sample.T @ sample)[1][:, -COARSE_WIDTH:])
