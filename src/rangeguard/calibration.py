@@ -50,8 +50,12 @@ class Calibration:
 
     def interval(self, false_alarm: float) -> tuple[float, float]:
         """A 95% interval on the true false-alarm rate, for targets like the held-out ones."""
+        return rate_interval(self.novelty >= self.threshold(false_alarm), self.blocks)
+
+    def clustering(self, false_alarm: float) -> float:
+        """How many held-out profiles carry the evidence of one independent decision."""
         rejected = self.novelty >= self.threshold(false_alarm)
-        return rate_interval(rejected, self.blocks)
+        return len(rejected) / effective_count(rejected, self.blocks)
 
     def track_p_values(self, mean_novelty: Array, lengths: Array, false_alarm: float) -> Array:
         """Compare each track's mean with the means of equally long stretches of held-out blocks."""
@@ -94,15 +98,19 @@ def rate_interval(events: Array, blocks: Array | None = None) -> tuple[float, fl
     """A 95% Clopper-Pearson interval on a rate, widened where events cluster within blocks."""
     from scipy.special import betaincinv
 
-    rate, count = float(np.mean(events)), float(len(events))
-    if blocks is not None:
-        groups = np.unique(blocks, return_inverse=True)[1]
-        excess = np.bincount(groups, events - rate)
-        variance = (excess @ excess) / count**2 * len(excess) / max(len(excess) - 1, 1)
-        # The effective sample size (Korn and Graubard); with no spread to go by, a block is one.
-        count = min(count, rate * (1 - rate) / variance) if variance > 1e-18 else len(excess)
+    rate = float(np.mean(events))
+    count = len(events) if blocks is None else effective_count(events, blocks)
     hits, misses = rate * count, (1 - rate) * count
     return (
         float(betaincinv(hits, misses + 1, 0.025)) if hits else 0.0,
         float(betaincinv(hits + 1, misses, 0.975)) if misses else 1.0,
     )
+
+
+def effective_count(events: Array, blocks: Array) -> float:
+    """How many independent events would measure the rate as well (Korn and Graubard)."""
+    rate, count = float(np.mean(events)), len(events)
+    excess = np.bincount(np.unique(blocks, return_inverse=True)[1], events - rate)
+    variance = (excess @ excess) / count**2 * len(excess) / max(len(excess) - 1, 1)
+    # With no spread to go by, a block counts as one.
+    return float(min(count, rate * (1 - rate) / variance) if variance > 1e-18 else len(excess))

@@ -16,9 +16,8 @@ StrPath = str | os.PathLike[str]
 @contextmanager
 def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
     """Yield a binary file that replaces `path` only once it is complete and on disk."""
+    require_writable(path)
     target = Path(path).resolve()
-    if target.exists() and not target.is_file():
-        raise RangeguardError(f"{path}: is not a regular file; name a file to write")
     partial = target.with_name(f".{target.name}.{secrets.token_hex(4)}.partial")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -46,6 +45,16 @@ def refuse_overwrite(output: StrPath, inputs: Iterable[StrPath | None]) -> None:
     for source in (Path(path).resolve() for path in inputs if path is not None):
         if source.exists() and (target.samefile(source) or source in target.parents):
             raise RangeguardError(f"{output}: is an input of this command; choose another output")
+
+
+def require_writable(path: StrPath) -> None:
+    """Fail before a long job, not after it, if its result could not be written."""
+    target = Path(path).resolve()
+    folder = next(parent for parent in (*target.parents, target) if parent.exists())
+    if target.exists() and not target.is_file():
+        raise RangeguardError(f"{path}: is not a regular file; name a file to write")
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise RangeguardError(f"{path}: cannot be written in {folder}; choose another folder")
 
 
 def spreadsheet_text(text: str) -> str:

@@ -16,7 +16,7 @@ SECTOR_DEG = 8.0
 MIN_BLOCKS = 3
 # Without tracks or aspects, each type is cut into as many runs as a full turn has sectors.
 RUNS_PER_TYPE = 45
-CK=2.0
+CK = 2.0
 
 
 @dataclass(frozen=True)

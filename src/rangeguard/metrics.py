@@ -46,6 +46,7 @@ class Evaluation:
 
 def evaluate(rejector: Rejector, data: Profiles, by_track: bool = False) -> Evaluation:
     """Measure a rejector on labelled profiles; a label outside the library is unknown."""
+    data = rejector.respelled(data)
     if data.labels is None:
         raise RangeguardError(f"{data.source}: has no labels; name them with --labels, or `score`")
     if not rejector.types:

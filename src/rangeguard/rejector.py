@@ -126,7 +126,7 @@ class Rejector:
 
     def calibrate(self, known: Data, false_alarm: float | None = None) -> Self:
         """Reset the threshold from field profiles of known targets, without retraining."""
-        known = _checked(known, self.cells)
+        known = self.respelled(_checked(known, self.cells))
         rate = self.false_alarm if false_alarm is None else false_alarm
         if len(known) < needed_for(rate):
             raise RangeguardError(
@@ -162,11 +162,27 @@ class Rejector:
                 f"the method {self.method} cannot enroll; fit it again on all the data, "
                 "or use match or dmmsvdd"
             )
-        new, memory = _checked(new, model.cells), model.memory
+        new, memory = self.respelled(_checked(new, model.cells)), model.memory
+        if self.types and new.labels is None:
+            raise RangeguardError(
+                f"{new.source}: has no labels but the library has; name its type with --label"
+            )
         held = memory.hold_out.followed_by(hold_out(new, self.seed))
         extended = self._fit(_joined(memory.known, new), memory.unknown, held, memory.state)
         self.model_ = replace(extended, provenance=[*model.provenance, _record("enroll", new)])
         return self
+
+    def respelled(self, data: Profiles) -> Profiles:
+        """The data with each label that differs from a library type only in case spelt as it."""
+        if data.labels is None:
+            return data
+        spellings: dict[str, list[str]] = {}
+        for name in self.types:
+            spellings.setdefault(name.strip().casefold(), []).append(name)
+        names, numbers = np.unique(data.labels, return_inverse=True)
+        found = ((name, spellings.get(name.strip().casefold(), [])) for name in names.tolist())
+        labels = np.array([same[0] if len(same) == 1 else name for name, same in found])[numbers]
+        return Profiles(data.profiles, labels, data.tracks, data.aspect_deg, data.source)
 
     def save(self, path: StrPath) -> None:
         settings = {
@@ -279,7 +295,8 @@ def _joined(old: Profiles, new: Profiles) -> Profiles:
     def complete(data: Profiles, side: str) -> Profiles:
         tracks = np.full(len(data), "") if data.tracks is None else np.char.add(side, data.tracks)
         aspects = np.full(len(data), np.nan) if data.aspect_deg is None else data.aspect_deg
-        return Profiles(data.profiles, data.labels, tracks, aspects, data.source)
+        labels = None if old.labels is None else data.labels
+        return Profiles(data.profiles, labels, tracks, aspects, data.source)
 
     return concatenate([complete(old, "old "), complete(new, "new ")], new.source)
 

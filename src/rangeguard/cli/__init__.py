@@ -1,28 +1,54 @@
 """The `rangeguard` command. Each command imports what it needs when it runs."""
 
-import os
 import sys
+import warnings
+from typing import NoReturn
 
 import typer
 
+from rangeguard.cli import data, demo, models, scoring
+from rangeguard.cli.printing import note
 from rangeguard.errors import RangeguardError
 
-
-def build_app() -> typer.Typer:
-    app = typer.Typer(
-        help="Tell whether a radar range profile comes from a known target type or an unknown one.",
-        no_args_is_help=True,
-        add_completion=False,
-        pretty_exceptions_enable=False,
-        # Plain help text, since loading Rich would double the time to answer.
-        rich_markup_mode=None,
-    )
-    return app
+app = typer.Typer(
+    help="Tell whether a radar range profile comes from a known target type or an unknown one.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    # Plain help text, since loading Rich would double the time to answer.
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (
+    demo.demo,
+    data.inspect,
+    data.convert,
+    demo.simulate,
+    models.fit,
+    scoring.score,
+    scoring.evaluate,
+    models.calibrate,
+    models.enroll,
+    scoring.watch,
+    models.export,
+):
+    app.command()(command)
 
 
 def main() -> None:
-    try:
-        build_app()()
-    except RangeguardError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(2)
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: note(str(message))
+        try:
+            sys.exit(app(None if sys.argv[1:] else ["--help"], "rangeguard", standalone_mode=False))
+        except RangeguardError as error:
+            _fail(str(error))
+        except typer.TyperException as error:
+            _fail(f"{error.format_message()} See `rangeguard COMMAND --help`.")
+        except MemoryError:
+            _fail("out of memory; use fewer profiles, or a machine with more")
+        except OSError as error:
+            _fail(f"{error.filename or 'input or output'}: {error.strerror or error}")
+
+
+def _fail(message: str) -> NoReturn:
+    note(message, "error")
+    sys.exit(2)

@@ -1,0 +1,3 @@
+from rangeguard.cli import main
+
+main()

@@ -1,0 +1,138 @@
+"""Commands that write a model."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from rangeguard.cli.arguments import (
+    Data,
+    Device,
+    ModelFile,
+    NewModel,
+    Seed,
+    check_output,
+    parse_options,
+)
+from rangeguard.cli.printing import describe_model, note, say
+from rangeguard.cli.reading import with_read_options
+from rangeguard.detectors import METHODS
+from rangeguard.files import refuse_overwrite
+from rangeguard.progress import show_progress
+
+
+@with_read_options
+def fit(
+    data: Data,
+    output: NewModel,
+    reading: dict[str, Any],
+    method: Annotated[str, typer.Option(help=f"One of {', '.join(METHODS)}.")] = "match",
+    false_alarm: Annotated[
+        float, typer.Option(help="The share of known targets that may be rejected.")
+    ] = 0.05,
+    unknown: Annotated[
+        list[Path] | None, typer.Option(help="Examples of targets outside the library.")
+    ] = None,
+    preset: Annotated[
+        str | None, typer.Option(help="paper-a or paper-b: that paper's settings.")
+    ] = None,
+    option: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="One setting of the method.")
+    ] = None,
+    preprocess: Annotated[
+        str | None, typer.Option(help="Steps such as paper-a,compress:0.5,minmax,pca.")
+    ] = None,
+    seed: Seed = 0,
+    device: Device = "auto",
+) -> None:
+    """Learn a library of known targets.
+
+    After an interruption, the same command resumes the training.
+    """
+    from rangeguard.io import read
+    from rangeguard.rejector import Rejector
+
+    check_output(output, data, reading)
+    # A file of labels belongs to the known targets alone.
+    unknown_reading = {name: value for name, value in reading.items() if not Path(value).is_file()}
+    if unknown:
+        check_output(output, unknown, unknown_reading)
+    rejector = Rejector(
+        method.lower(),
+        false_alarm,
+        preset=preset and preset.lower(),
+        options=parse_options(option or []),
+        preprocess=preprocess,
+        seed=seed,
+        device=device,
+    )
+    with show_progress():
+        known = read(data, **reading)
+        examples = read(unknown, cells=known.cells, **unknown_reading) if unknown else None
+        rejector.fit(known, examples, checkpoints=output.with_name(f".{output.name}.training"))
+    rejector.save(output)
+    describe_model(rejector, output)
+
+
+@with_read_options
+def calibrate(
+    model: ModelFile,
+    data: Data,
+    output: NewModel,
+    reading: dict[str, Any],
+    false_alarm: Annotated[
+        float | None, typer.Option(help="A new rate; by default the model's own.")
+    ] = None,
+) -> None:
+    """Reset the threshold from field profiles of known targets."""
+    from rangeguard.io import read
+    from rangeguard.rejector import Rejector
+
+    check_output(output, data, reading, model)
+    rejector = Rejector.load(model)
+    with show_progress():
+        field = read(data, cells=rejector.cells, **reading)
+        rejector.calibrate(field, false_alarm)
+    for mismatch in rejector.check(field):
+        note(f"{field.source}: {mismatch}")
+    rejector.save(output)
+    describe_model(rejector, output)
+
+
+@with_read_options
+def enroll(
+    model: ModelFile,
+    data: Data,
+    output: NewModel,
+    reading: dict[str, Any],
+    label: Annotated[str | None, typer.Option(help="The type of all these profiles.")] = None,
+) -> None:
+    """Add types or profiles to the library."""
+    from rangeguard.io import read
+    from rangeguard.profiles import Profiles
+    from rangeguard.rejector import Rejector
+
+    check_output(output, data, reading, model)
+    rejector = Rejector.load(model)
+    with show_progress():
+        new = read(data, cells=rejector.cells, **reading)
+        if label:
+            new = Profiles(new.profiles, [label] * len(new), new.tracks, new.aspect_deg, new.source)
+        for mismatch in rejector.check(new):
+            note(f"{new.source}: {mismatch}")
+        rejector.enroll(new)
+    rejector.save(output)
+    describe_model(rejector, output)
+
+
+def export(
+    model: ModelFile,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The .onnx file to write.")],
+) -> None:
+    """Write one ONNX graph from raw profile to decision."""
+    from rangeguard.rejector import Rejector
+
+    refuse_overwrite(output, [model])
+    rejector = Rejector.load(model)
+    rejector.export(output)
+    say(f"Wrote {output}: profiles (n x {rejector.cells}) to novelty, p_value, unknown and type")
