@@ -18,7 +18,10 @@ from rangeguard.detectors.dmmsvdd import PAPER_A, Dmmsvdd, Ellipsoids
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Dmmsad(Dmmsvdd):
-    """`per_feature` divides d by the number of features, so that eta = 1 balances the two terms."""
+    """`per_feature` divides d by the number of features, which brings the two terms to one scale.
+
+    It trains harder than DMMSVDD, at whose learning rate the examples change nothing.
+    """
 
     learns_from_unknown: ClassVar[bool] = True
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
@@ -26,7 +29,9 @@ class Dmmsad(Dmmsvdd):
     }
     limits: ClassVar[Mapping[str, deep.Limit]] = {**Dmmsvdd.limits, "eta": deep.NOT_NEGATIVE}
 
-    eta: float = 1.0
+    epochs: int = 5
+    learning_rate: float = 1e-3
+    eta: float = 10.0
     per_feature: bool = True
 
     def _build(self, known: Tensor, library: Library) -> Ellipsoids:
