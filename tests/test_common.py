@@ -54,10 +54,6 @@ IS_UNKNOWN = np.arange(300) >= 150
 BAD_ROWS = np.array([0, -1, np.nan, np.inf], dtype="f4")[:, None] * QUERIES[:4]
 
 every_method = pytest.mark.parametrize("method", METHODS)
-UNRELIABLE = pytest.mark.xfail(reason="MPN's AUC on these targets swings with the seed")
-every_method_on_merit = pytest.mark.parametrize(
-    "method", [pytest.param(name, marks=[UNRELIABLE] if name == "mpn" else []) for name in METHODS]
-)
 
 
 def options_for(method, wanted):
@@ -156,7 +152,7 @@ def test_a_clone_refits_alike_with_scikit_learn_signs_and_global_generators_unto
 # ----- Learning -----
 
 
-@every_method_on_merit
+@every_method
 def test_unknown_targets_score_higher_than_known_ones(method):
     assert separates(shared_fit(method).novelty)
 
@@ -246,7 +242,7 @@ def test_a_score_does_not_depend_on_its_batch(method, batches):
     assert novelty == fitted.up_to_rounding(fitted.novelty)
 
 
-@every_method_on_merit
+@every_method
 def test_decisions_accept_and_name_known_targets_and_reject_unknown_ones(method):
     decisions = shared_fit(method).rejector.decide(QUERIES)
     # With 64 held-out profiles, the true rate has a standard deviation of 0.04.

@@ -24,6 +24,11 @@ def cloud(rows, seed, width=64):
 LIBRARY, QUERIES = cloud(1300, 0), np.r_[cloud(40, 1), 2 * cloud(10, 2)]
 
 
+def in_tracks(profiles):
+    """Tracks fix the hold-out blocks, which would otherwise depend on the values."""
+    return Profiles(profiles, tracks=np.arange(len(profiles)) // 4)
+
+
 def novelty(detector, library=LIBRARY, queries=QUERIES):
     return -detector.fit(library).score_samples(queries)
 
@@ -123,9 +128,8 @@ def test_scores_depend_on_neither_the_unit_nor_the_origin(method, gain, offset):
     detector = make_detector(method, **({"trees": 10} if method == "iforest" else {}))
     if offset and method in ("ocsvm", "svdd"):
         detector.set_params(gamma=0.002)
-    library = LIBRARY[:200]
-    plain = novelty(detector, library)
-    moved = novelty(detector, library * gain + offset, QUERIES * gain + offset)
+    plain = novelty(detector, in_tracks(LIBRARY[:200]))
+    moved = novelty(detector, in_tracks(LIBRARY[:200] * gain + offset), QUERIES * gain + offset)
     # A density is per unit of volume.
     shift = 64 * np.log(gain) if method == "kde" else 0
     assert moved - shift == pytest.approx(plain, abs=5e-3 * plain.std())
@@ -144,7 +148,7 @@ def test_one_huge_echo_in_the_library_does_not_blur_the_rest(method):
 @pytest.mark.parametrize("preprocess", ["none", "minmax,pca"])
 def test_presets_work_with_and_without_pca(method, preprocess):
     preset = "paper-a" if method == "kde" else "paper-b"
-    rejector = Rejector(method, preset=preset, preprocess=preprocess).fit(LIBRARY[:300])
+    rejector = Rejector(method, preset=preset, preprocess=preprocess).fit(in_tracks(LIBRARY[:300]))
     assert rejector.decide(4 * QUERIES[:40]).unknown.all()
     assert rejector.decide(QUERIES[:40]).unknown.mean() < 0.25
 
