@@ -1,19 +1,19 @@
 """Commands that look at data and rewrite it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
+from rangeguard.cli.arguments import Data, check_output
+from rangeguard.cli.printing import note, say
 from rangeguard.cli.reading import with_read_options
 
 if TYPE_CHECKING:
     from rangeguard.io.options import ReadOptions
     from rangeguard.io.summary import Summary
     from rangeguard.profiles import Array
-
-Data = Annotated[list[Path], typer.Argument(help="Files or folders, read as one data set.")]
 
 _SKETCH_WIDTH, _SKETCH_HEIGHT = 64, 6
 _MOST_LINES = 40
@@ -22,7 +22,6 @@ _MOST_LINES = 40
 @with_read_options
 def inspect(data: Data, reading: dict[str, Any]) -> None:
     """Say how the data was read, and what is wrong with it."""
-    from rangeguard.io.blame import printable
     from rangeguard.io.dataset import DataSet
     from rangeguard.io.summary import summarise
 
@@ -30,9 +29,9 @@ def inspect(data: Data, reading: dict[str, Any]) -> None:
     summary = summarise(files)
     count = f"{summary.profiles:,} profile{'s' * (summary.profiles != 1)}"
     where = f" in {len(files.files):,} files" if len(files.files) > 1 else ""
-    typer.echo(f"{files.source}: {count} of {summary.cells} cells{where}")
+    say(f"{files.source}: {count} of {summary.cells} cells{where}")
     for line in _report(summary):
-        typer.echo(printable(line))
+        say(line)
 
 
 @with_read_options
@@ -43,27 +42,27 @@ def convert(
 ) -> None:
     """Write what was read in the native layout."""
     from rangeguard.errors import RangeguardError
-    from rangeguard.files import refuse_overwrite
-    from rangeguard.io import input_files, read, write_native
+    from rangeguard.io import read, write_native
 
     if output.suffix.lower() != ".npz":
         raise RangeguardError(f"{output}: the native layout is an .npz file; use that extension")
-    refuse_overwrite(output, [*data, *input_files(data, **reading)])
+    check_output(output, data, reading)
     profiles = read(data, **reading)
     write_native(profiles, output)
-    typer.echo(f"Wrote {len(profiles):,} profiles of {profiles.cells} cells to {output}")
+    say(f"Wrote {len(profiles):,} profiles of {profiles.cells} cells to {output}")
     if bad := len(profiles.bad_rows()):
-        typer.echo(f"Bad rows kept in place: {bad:,}; `rangeguard inspect` lists them", err=True)
+        note(f"bad rows kept in place: {bad:,}; `rangeguard inspect` lists them")
 
 
 def _report(summary: "Summary") -> Iterator[str]:
     from rangeguard.io.names import natural_order
+    from rangeguard.io.summary import spans
 
     most = max(summary.notes.values())
     yield from _capped(
         [
-            f"  {note}" + (f" ({n:,} of {most:,})" if n < most else "")
-            for note, n in summary.notes.items()
+            f"  {remark}" + (f" ({n:,} of {most:,})" if n < most else "")
+            for remark, n in summary.notes.items()
         ]
     )
     yield ""
@@ -78,7 +77,7 @@ def _report(summary: "Summary") -> Iterator[str]:
     yield f"Duplicates: {len(summary.duplicates):,}" + (f" ({examples})" if examples else "")
     yield f"Bad rows: {sum(map(len, summary.bad_rows.values())):,}"
     for (path, cause), rows in summary.bad_rows.items():
-        yield f"  {path}: row {_spans(rows)} (from 0) {cause}"
+        yield f"  {path}: row {spans(rows)} (from 0) {cause}"
     if summary.example:
         row, profile = summary.example
         yield ""
@@ -89,14 +88,6 @@ def _report(summary: "Summary") -> Iterator[str]:
 def _capped(lines: list[str]) -> list[str]:
     rest = len(lines) - _MOST_LINES
     return lines[:_MOST_LINES] + [f"  and {rest:,} more"] * (rest > 0)
-
-
-def _spans(rows: Sequence[int]) -> str:
-    """1, 2, 3, 7 as "1-3, 7"."""
-    present = set(rows)
-    starts = [row for row in rows if row - 1 not in present]
-    ends = [row for row in rows if row + 1 not in present]
-    return ", ".join(f"{a}-{b}" if a < b else str(a) for a, b in zip(starts, ends, strict=True))
 
 
 def _sketch(profile: "Array") -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -53,6 +54,14 @@ def summarise(data: DataSet) -> Summary:
     pairs = np.column_stack([rows, rows[firsts[inverse]]])
     summary.duplicates = pairs[pairs[:, 0] != pairs[:, 1]]
     return summary
+
+
+def spans(rows: Sequence[int]) -> str:
+    """1, 2, 3, 7 as "1-3, 7"."""
+    present = set(rows)
+    starts = [row for row in rows if row - 1 not in present]
+    ends = [row for row in rows if row + 1 not in present]
+    return ", ".join(f"{a}-{b}" if a < b else str(a) for a, b in zip(starts, ends, strict=True))
 
 
 def _count(summary: Summary, batch: Profiles) -> None:

@@ -55,4 +55,4 @@ def percent(share: float | None) -> str:
         return "<0.1%"
     if 0.9995 <= share < 1:
         return ">99.9%"
-    return f"{share:.1%}".replace(".0%", "%")
+    return f"{share:.0%}" if share in (0, 1) else f"{share:.1%}"

@@ -2,13 +2,16 @@
 
 from typing import Any
 
+from matplotlib.axes import Axes
+
 from rangeguard.io.blame import printable
 
 INK, MUTED, FAINT = "#1b2733", "#5f6c79", "#dfe4ea"
 # Blue and orange stay apart for colour-blind readers.
 KNOWN, UNKNOWN = "#1f6aa5", "#d9541e"
-COOL = ("#1f6aa5", "#2a9d8f", "#7b68c4", "#5bb4e5", "#6a994e", "#24385b", "#8d99ae", "#8fd0b4")
-WARM = ("#d9541e", "#e9a820", "#b5174b", "#f28fb1", "#8a5a2b", "#c45ec4", "#f4a582", "#6b1d1d")
+MARKED = "#fdeab8"
+COOL = ["#1f6aa5", "#2a9d8f", "#7b68c4", "#5bb4e5", "#6a994e", "#24385b", "#8d99ae", "#8fd0b4"]
+WARM = ["#d9541e", "#e9a820", "#b5174b", "#f28fb1", "#8a5a2b", "#c45ec4", "#f4a582", "#6b1d1d"]
 
 PAGE_STYLE: dict[Any, Any] = {
     "font.size": 9,
@@ -40,3 +43,18 @@ def plain(label: str, width: int = 24) -> str:
     if len(text) > width:
         text = f"{text[: width // 2]}…{text[-((width - 1) // 2) :]}"
     return text.replace("$", r"\$")
+
+
+def legend_above(ax: Axes) -> None:
+    """One row over the axes, where it hides no data."""
+    ax.legend(
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=4,
+        frameon=False,
+        borderaxespad=0.3,
+        borderpad=0,
+        handlelength=1.4,
+        handletextpad=0.5,
+        columnspacing=1.1,
+    )

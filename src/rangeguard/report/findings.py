@@ -1,0 +1,81 @@
+"""What a rejector makes of a data set: the one record that the figures and the page draw from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from rangeguard.decisions import Decisions
+from rangeguard.metrics import Evaluation, evaluate
+from rangeguard.profiles import Array, Profiles, as_profiles
+from rangeguard.rejector import Data, Rejector
+
+# t-SNE takes a few seconds for this many, and more points would only hide each other.
+MAP_POINTS = 800
+MOST_COMPONENTS = 24
+
+
+@dataclass(frozen=True)
+class Findings:
+    rejector: Rejector
+    data: Profiles
+    """The rows that are not bad. `rows` and `decisions` have one entry for each."""
+    rows: Array
+    """Where each profile is in the data as given, from 0."""
+    decisions: Decisions
+    bad_rows: dict[int, str]
+
+    @cached_property
+    def is_unknown(self) -> Array | None:
+        """Which profiles are truly outside the library; None unless both have labels."""
+        if self.data.labels is None or not self.rejector.types:
+            return None
+        return ~np.isin(self.data.labels, self.rejector.types)
+
+    @cached_property
+    def evaluation(self) -> Evaluation | None:
+        return None if self.is_unknown is None else evaluate(self.rejector, self.data)
+
+    @cached_property
+    def feature_map(self) -> tuple[Array, Array]:
+        """The indices of a sample of the profiles, and their places in a plane by t-SNE."""
+        from sklearn.manifold import TSNE
+
+        chosen = sample(len(self.data), MAP_POINTS)
+        features = self.features(chosen)
+        if len(np.unique(features, axis=0)) < 3 or features.shape[1] < 2:
+            return chosen, np.pad(features, ((0, 0), (0, 1)))[:, :2]
+        tsne = TSNE(perplexity=min(30, len(chosen) / 4), max_iter=400, angle=0.8, random_state=0)
+        return chosen, tsne.fit_transform(features)
+
+    def features(self, indices: Array) -> Array:
+        """The leading principal components of the method's features for these profiles."""
+        (features,) = self.rejector.model_.program.run(self.data.profiles[indices], "features")
+        # A profile far from the library can overflow a model that does not normalise.
+        features = np.clip(np.nan_to_num(features), -1e12, 1e12)
+        basis = features[sample(len(features), MAP_POINTS)].astype(float)
+        directions = np.linalg.svd(basis - basis.mean(axis=0), full_matrices=False).Vh
+        return np.asarray(features @ directions[:MOST_COMPONENTS].T.astype(np.float32), float)
+
+    def most_novel(self, count: int) -> Array:
+        """The indices of the most novel profiles, each from another track if there are tracks."""
+        order = np.argsort(-self.decisions.novelty, kind="stable")
+        if self.data.tracks is not None:
+            order = order[np.sort(np.unique(self.data.tracks[order], return_index=True)[1])]
+        return order[:count]
+
+
+def examine(rejector: Rejector, data: Data) -> Findings:
+    """Decide on the data. Bad rows are set aside by number, and count in no rate."""
+    data = as_profiles(data)
+    bad_rows = data.bad_rows()
+    if len(bad_rows) == len(data):
+        data.require_valid()
+    rows = np.delete(np.arange(len(data)), list(bad_rows))
+    good = data[rows] if bad_rows else data
+    return Findings(rejector, good, rows, rejector.decide(good), bad_rows)
+
+
+def sample(count: int, most: int) -> Array:
+    """At most `most` of `count` indices, in order, and the same ones every time."""
+    return np.sort(np.random.default_rng(0).choice(count, min(count, most), replace=False))

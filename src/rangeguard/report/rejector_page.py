@@ -1,0 +1,188 @@
+"""The page that shows what a rejector makes of a data set."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import PurePath
+
+import numpy as np
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from rangeguard.files import StrPath
+from rangeguard.io.summary import spans
+from rangeguard.profiles import Array
+from rangeguard.rejector import Data, Rejector
+from rangeguard.report import decision_figures, method_figures, profile_figures
+from rangeguard.report.candidates import candidate_groups
+from rangeguard.report.findings import Findings, examine, sample
+from rangeguard.report.page import FULL_WIDTH, HALF_WIDTH, embed, write_page
+from rangeguard.report.style import plain
+
+NOVEL_PROFILES = 6
+DRAWN_GROUPS = 6
+ATTENTION_MAPS = 3
+PANELS_PER_ROW = 4
+
+
+@dataclass(frozen=True)
+class Group:
+    count: int
+    tracks: int | None
+    closest: tuple[str, float]
+    """The commonest closest type, and its share."""
+    label: tuple[str, float] | None
+    figure: Markup | None
+
+
+@dataclass(frozen=True)
+class NovelProfile:
+    row: int
+    label: str | None
+    closest: str
+    novelty: float
+    is_rejected: bool
+    figure: Markup
+
+
+def write_report(rejector: Rejector, data: Data, path: StrPath) -> None:
+    """Write one self-contained HTML page on how the rejector does on the data."""
+    write_findings(examine(rejector, data), path)
+
+
+def write_findings(findings: Findings, path: StrPath) -> None:
+    rejector, data, decisions = findings.rejector, findings.data, findings.decisions
+    bad_rows = defaultdict(list)
+    for row, cause in findings.bad_rows.items():
+        bad_rows[cause].append(row)
+    digest = hashlib.sha256(data.profiles.data).hexdigest()
+    groups = candidate_groups(findings)
+    write_page(
+        "report.html",
+        path,
+        rejector=rejector,
+        model=rejector.model_,
+        source=PurePath(data.source).name if ", " not in data.source else data.source,
+        count=len(data),
+        rejected=int(decisions.unknown.sum()),
+        result=findings.evaluation,
+        is_labelled=data.labels is not None,
+        has_tracks=data.tracks is not None,
+        was_seen=any(entry.get("sha256") == digest for entry in rejector.model_.provenance),
+        mismatches=rejector.check(data),
+        bad_count=len(findings.bad_rows),
+        bad_rows={cause: spans(rows) for cause, rows in bad_rows.items()},
+        tally=_tally(findings),
+        figures=_decision_figures(findings) | _method_figures(findings),
+        mapped=len(findings.feature_map[0]),
+        novel=[_novel_profile(findings, index) for index in findings.most_novel(NOVEL_PROFILES)],
+        groups=[_group(findings, each, at < DRAWN_GROUPS) for at, each in enumerate(groups)],
+    )
+
+
+def _tally(findings: Findings) -> list[tuple[str, int, int]]:
+    """Profiles and rejections for each label or, without labels, for each closest type."""
+    labels, decisions = findings.data.labels, findings.decisions
+    names, numbers = np.unique(decisions.label if labels is None else labels, return_inverse=True)
+    rejected = np.bincount(numbers, decisions.unknown).astype(int)
+    return list(zip(names.tolist(), np.bincount(numbers).tolist(), rejected.tolist(), strict=True))
+
+
+def _decision_figures(findings: Findings) -> dict[str, Markup]:
+    result = findings.evaluation
+    has_roc = result is not None and result.auc is not None
+    width = HALF_WIDTH if has_roc else FULL_WIDTH
+    figures = {"novelty": _single(decision_figures.plot_novelty, width, 3.0, findings)}
+    if has_roc:
+        figures["roc"] = _single(decision_figures.plot_roc, width, 3.0, findings)
+    if result is not None:
+        height = min(9.0, 1.6 + 0.26 * len(decision_figures.confusion(findings)[0]))
+        figures["confusion"] = _single(
+            decision_figures.plot_confusion, FULL_WIDTH, height, findings
+        )
+    if decision_figures.has_aspects(findings):
+        figures["aspect"] = _single(decision_figures.plot_aspect_errors, FULL_WIDTH, 2.4, findings)
+    return figures
+
+
+def _method_figures(findings: Findings) -> dict[str, Markup]:
+    rejector, history = findings.rejector, findings.rejector.model_.history
+    pair = findings.data[sample(len(findings.data), 2)]
+    stages = len(method_figures.preprocessing_stages(rejector, pair))
+
+    def preprocessing(figure: Figure) -> None:
+        method_figures.plot_preprocessing(_panels(figure, stages), rejector, pair)
+
+    def training(figure: Figure) -> None:
+        for ax, curve in zip(_panels(figure, len(history)), history, strict=True):
+            method_figures.plot_training(ax, rejector, curve)
+
+    figures = {
+        "features": _single(method_figures.plot_feature_map, FULL_WIDTH, 4.2, findings),
+        "preprocessing": embed(preprocessing, FULL_WIDTH, 2.0 * _rows(stages)),
+    }
+    if history:
+        figures["training"] = embed(training, FULL_WIDTH, 2.0 * _rows(len(history)))
+    if "attention" in rejector.model_.program.outputs:
+        figures["attention"] = embed(partial(_attention, findings), FULL_WIDTH, 3.6)
+    return figures
+
+
+def _attention(findings: Findings, figure: Figure) -> None:
+    """The least novel profile of each of a few types."""
+    labels = findings.decisions.label if findings.data.labels is None else findings.data.labels
+    order = np.argsort(findings.decisions.novelty)
+    firsts = np.sort(np.unique(labels[order], return_index=True)[1])
+    chosen = order[firsts if len(firsts) > 1 else slice(None)][:ATTENTION_MAPS]
+    axes = figure.subplots(2, len(chosen), sharex=True, squeeze=False, height_ratios=[1, 3])
+    for (above, below), index in zip(axes.T, chosen, strict=True):
+        method_figures.plot_attention(
+            above, below, findings.rejector, findings.data.profiles[index]
+        )
+        above.set_title(f"Row {findings.rows[index]}  {plain(str(labels[index]), 20)}")
+
+
+def _novel_profile(findings: Findings, index: int) -> NovelProfile:
+    data, decisions = findings.data, findings.decisions
+    return NovelProfile(
+        int(findings.rows[index]),
+        None if data.labels is None else str(data.labels[index]),
+        str(decisions.label[index]),
+        float(decisions.novelty[index]),
+        bool(decisions.unknown[index]),
+        _single(
+            profile_figures.plot_match, HALF_WIDTH, 1.7, findings.rejector, data.profiles[index]
+        ),
+    )
+
+
+def _group(findings: Findings, indices: Array, is_drawn: bool) -> Group:
+    members, plot = findings.data[indices], profile_figures.plot_group
+    return Group(
+        len(members),
+        None if members.tracks is None else len(np.unique(members.tracks)),
+        _commonest(findings.decisions.label[indices]),
+        None if members.labels is None else _commonest(members.labels),
+        _single(plot, HALF_WIDTH, 1.7, findings.rejector, members) if is_drawn else None,
+    )
+
+
+def _commonest(names: Array) -> tuple[str, float]:
+    ((name, count),) = Counter(names.tolist()).most_common(1)
+    return name, count / len(names)
+
+
+def _single(plot: Callable[..., None], width: float, height: float, *arguments: object) -> Markup:
+    return embed(lambda figure: plot(figure.subplots(), *arguments), width, height)
+
+
+def _panels(figure: Figure, count: int) -> list[Axes]:
+    columns = -(-count // _rows(count))
+    return [figure.add_subplot(_rows(count), columns, at + 1) for at in range(count)]
+
+
+def _rows(panels: int) -> int:
+    return -(-panels // PANELS_PER_ROW)

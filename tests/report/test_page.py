@@ -1,0 +1,112 @@
+import os
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from rangeguard import Profiles, RangeguardError, Rejector
+from rangeguard.metrics import evaluate
+
+ODD_NAMES = ["</svg><script>x()</script>", r"$\bad$ 5$", "_歼-20 مقاتلة", "W" * 200]
+SHAPES = ["pair", "triple", "long", "comb"]
+
+
+@pytest.fixture(scope="module")
+def network(record):
+    options = {"pretrain_epochs": 2, "epochs": 2, "components": 3}
+    return Rejector("dmmsvdd", options=options).fit(record(SHAPES[:2], 100, names=ODD_NAMES[:2]))
+
+
+@pytest.fixture(scope="module")
+def field(record):
+    data = record(SHAPES, seed=1, names=ODD_NAMES)
+    data.source = "<img src=x>.npz"
+    data.profiles[[0, 1, 2]], data.profiles[7, 5] = 0, np.nan
+    return data
+
+
+@pytest.fixture(scope="module")
+def page(page_of, network, field):
+    return page_of(network, field)
+
+
+def test_summary_gives_the_measured_rates(page, network, field):
+    result = evaluate(network, field[np.delete(np.arange(160), [0, 1, 2, 7])])
+    low, high = (f"{each:.1%}" if each else "0%" for each in result.false_alarms_interval)
+    assert f"5% asked. 95% interval: {low} to {high}." in page["summary"]
+    caught = f"{result.unknowns_caught:.1%}".replace("100.0", "100")
+    assert f"It caught {caught} of" in page["summary"]
+
+
+def test_every_figure_is_there(page):
+    figures = {"novelty", "roc", "confusion", "aspect", "features", "attention", "preprocessing"}
+    assert figures <= page.ids
+    assert "Mixture components" in page["method"]
+
+
+def test_bad_rows_are_named_and_keep_the_numbering(page, network, field):
+    assert "4 bad rows" in page["summary"]
+    assert "Row 0-2 is all zero. Row 7 has a missing" in page["summary"]
+    novelty = network.decide(field, allow_bad=True).novelty
+    assert f"Row {np.where(np.isfinite(novelty), novelty, -np.inf).argmax()}," in page["novel"]
+
+
+def test_names_stay_text_and_nothing_is_loaded(page):
+    assert page.tags.isdisjoint({"script", "img", "link", "iframe"})
+    links = [value for name, value in page.attributes if name.endswith(("href", "src"))]
+    assert all(link.startswith(("#", "data:image/png")) for link in links)
+    assert "<img src=x>.npz" in page["header"]
+    assert all(name in page["types"] for name in ODD_NAMES)
+    assert all(name in page["method"] for name in ODD_NAMES[:3])  # In the feature map's legend.
+
+
+def test_without_labels_or_rejections(page_of, rejector, findings):
+    page = page_of(rejector, findings.data.profiles[~findings.decisions.unknown][:1])
+    assert "called 0 of 1 profile unknown" in page["summary"]
+    assert "The data have no labels" in page["summary"]
+    assert "Nothing was rejected" in page["candidates"]
+    assert page.ids.isdisjoint({"roc", "confusion", "aspect", "attention", "training"})
+
+
+def test_library_without_labels_on_its_own_data(page_of, record):
+    data = record(["pair"], each=150)
+    page = page_of(Rejector("kde").fit(data.profiles), data)
+    assert "The library has no type names" in page["summary"]
+    assert "these very profiles" in page["summary"]
+
+
+def test_known_targets_in_more_noise(page_of, rejector, record):
+    data = record(["pair"], each=9, seed=1)
+    noisy = data.profiles + np.random.default_rng(0).rayleigh(0.3, data.profiles.shape)
+    page = page_of(rejector, Profiles(noisy, data.labels, np.arange(9)))
+    for phrase in ("clearly more than the 5% asked", "no unknown targets", "unlike the library"):
+        assert phrase in page["summary"]
+
+
+def test_only_bad_rows(page_of, rejector):
+    with pytest.raises(RangeguardError, match=r"row 0 .* is all zero"):
+        page_of(rejector, np.zeros((3, rejector.cells)))
+
+
+def test_browser_shows_and_prints_the_page(page, tmp_path):
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not installed")
+    flags = [
+        *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
+        *("--disable-background-networking", "--disable-component-update"),
+        *["--no-sandbox"] * (os.geteuid() == 0),
+        f"--user-data-dir={tmp_path / 'profile'}",
+        "--window-size=1300,2400",
+        f"--screenshot={tmp_path / 'page.png'}",
+        f"--print-to-pdf={tmp_path / 'page.pdf'}",
+    ]
+    subprocess.run(
+        [chromium, *flags, page.path.as_uri()], check=True, capture_output=True, timeout=90
+    )
+    pixels = np.asarray(Image.open(tmp_path / "page.png").convert("RGB"))
+    # The confusion matrix and the bars are drawn, and the long name stays out of the margin.
+    assert (pixels == (0xD9, 0x54, 0x1E)).all(axis=2).sum() > 2000
+    assert len(np.unique(pixels[:-200, 1200:1270].reshape(-1, 3), axis=0)) == 1
+    assert 4 <= (tmp_path / "page.pdf").read_bytes().count(b"/Type /Page\n") <= 9
