@@ -4,7 +4,6 @@ Neighbouring pulses and aspects look almost the same. A threshold set on randoml
 therefore rejects many times more known targets than asked.
 """
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +15,7 @@ SECTOR_DEG = 8.0
 MIN_BLOCKS = 3
 # Without tracks or aspects, each type is cut into as many runs as a full turn has sectors.
 RUNS_PER_TYPE = 45
-CK = 2.0
+SHORTEST_RUN = 5
 
 
 @dataclass(frozen=True)
@@ -80,48 +79,14 @@ def _group(one_type: Profiles) -> tuple[str, Array]:
         sectors = one_type.aspect_deg % 360 // SECTOR_DEG
         if len(np.unique(sectors)) >= MIN_BLOCKS:
             return "aspect sectors", sectors
-    runs = np.arange(len(one_type)) * min(RUNS_PER_TYPE, len(one_type)) // len(one_type)
-    if len(one_type) < 2 * FOLDS:
+    count = len(one_type)
+    runs = np.arange(count) * np.clip(count // SHORTEST_RUN, FOLDS, RUNS_PER_TYPE) // count
+    if count < 2 * FOLDS:
         return "contiguous runs", runs
-    sketches = _sketches(one_type.profiles)
-    if _keeps_neighbours_together(runs, sketches):
+    # Imported here, since it loads scikit-learn and most libraries never need it.
+    from rangeguard.near_copies import NearCopies
+
+    copies = NearCopies(one_type.profiles)
+    if copies.stay_within(runs):
         return "contiguous runs", runs
-    return "clusters of similar profiles", _clusters(sketches)
-
-
-def _sketches(profiles: Array) -> Array:
-    """A few numbers per profile that differ little between near-copies."""
-    from sklearn.decomposition import PCA
-
-    from rangeguard.graph import Value, compile_rule
-    from rangeguard.preprocess import align, normalise
-
-    def levels(x: Value) -> dict[str, Value]:
-        shape = normalise(align(x, profiles.shape[1]))
-        return {"levels": (shape * shape + 1e-3 / profiles.shape[1]).op("Log")}
-
-    values = compile_rule(levels, profiles.shape[1]).run(profiles, "levels")[0]
-    values -= values.mean(axis=1, keepdims=True)
-    pca = PCA(min(32, *values.shape), random_state=0)
-    with np.errstate(invalid="ignore"):
-        return np.asarray(pca.fit(values[:: max(1, len(values) // 4000)]).transform(values))
-
-
-def _keeps_neighbours_together(groups: Array, sketches: Array) -> bool:
-    from sklearn.neighbors import NearestNeighbors
-
-    probes = np.arange(0, len(groups), max(1, len(groups) // 300))
-    search = NearestNeighbors(n_neighbors=2, algorithm="brute").fit(sketches)
-    nearest = search.kneighbors(sketches[probes], return_distance=False)
-    return bool(np.mean((groups[nearest] == groups[probes, None]).all(axis=1)) >= 0.5)
-
-
-def _clusters(sketches: Array) -> Array:
-    from sklearn.cluster import KMeans
-    from sklearn.exceptions import ConvergenceWarning
-
-    count = int(np.clip(CK * np.sqrt(len(sketches)), FOLDS, 200))
-    # Repeated profiles can leave fewer distinct clusters than asked, which does no harm.
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        means = KMeans(count, n_init=1, max_iter=30, random_state=0)
-        return np.asarray(means.fit(sketches[:: max(1, len(sketches) // 20_000)]).predict(sketches))
+    return "clusters of similar profiles", copies.clusters(RUNS_PER_TYPE)

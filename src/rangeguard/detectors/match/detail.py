@@ -63,7 +63,9 @@ class Detail:
         distance, template, shift = self.bank.search(copies, excluded)
         nearest, types = template.slice(0, NEAREST), template.lookup(self.bank.types)
 
-        excess = roughness(amplitude, self.front.cells) - nearest.lookup(self.roughness).reduce("Mean")
+        excess = roughness(amplitude, self.front.cells) - nearest.lookup(self.roughness).reduce(
+            "Mean"
+        )
         noise = excess.op("Relu").reshape(-1, 1) * self.noise_weight
         radius = (nearest.lookup(np.exp(2 * self.log_radii)) + noise).op("Log").reduce("Mean") * 0.5
         novelty = (

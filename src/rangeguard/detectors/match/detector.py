@@ -1,7 +1,5 @@
 """Weighs the two views by what the library shows of itself."""
 
-from functools import partial
-
 import numpy as np
 
 from rangeguard.detectors.base import Detector, Library
@@ -17,7 +15,7 @@ from rangeguard.progress import track
 
 LEAST_TEMPLATES_PER_TYPE = 500
 STRETCH = 1.15
-# The stretch test's AUC at which the outline view has all of the weight, and none of it.
+# The share of stretches noticed at which the outline view has all of the weight, and none of it.
 FAMILIES, INDIVIDUALS = 0.57, 0.67
 
 
@@ -40,29 +38,29 @@ class Match(Detector):
         radius_weight: float = 0.55,
         rival_weight: float = 0.45,
         noise_weight: float = 1.0,
-        smoothing: float | None = None,
     ) -> None:
         self.templates = templates
         self.outline_weight = outline_weight
         self.radius_weight = radius_weight
         self.rival_weight = rival_weight
         self.noise_weight = noise_weight
-        self.smoothing = smoothing
 
     def _fit(self, library: Library) -> None:
+        self._check_options()
         known, held = library.known, library.hold_out or hold_out(library.known)
         types = type_numbers(known)
         entries = Entries(known.profiles, types, held.blocks, held.folds)[held.order]
         quota = max(self.templates // (types.max() + 1), LEAST_TEMPLATES_PER_TYPE)
         front = FrontEnd.suited_to(known.profiles)
-        if self.smoothing: front = FrontEnd(front.raw_cells, front.oversampling, self.smoothing)
         weights = (self.radius_weight, self.rival_weight, self.noise_weight)
         self.detail_ = Detail(front, entries, library.unknown, quota, *weights)
 
         share = self.outline_weight
         if share is None:
-            self.spec_ = _stretch_auc(self.detail_, entries[evenly(np.arange(len(entries)), 600)])
-            share = float(np.interp(self.spec_, [FAMILIES, INDIVIDUALS], [1, 0]))
+            noticed = _stretches_noticed(
+                self.detail_, entries[evenly(np.arange(len(entries)), 600)]
+            )
+            share = float(np.interp(noticed, [FAMILIES, INDIVIDUALS], [1, 0]))
         self.outline_weight_ = share
         views: list[tuple[View, float]] = [(self.detail_, 1 - share)] if share < 1 else []
         if share > 0:
@@ -86,9 +84,17 @@ class Match(Detector):
         leading = results[-1] if self.outline_weight_ > 0.5 else detail
         return {**detail, **leading, "novelty": first.op("Sum", *rest)}
 
+    def _check_options(self) -> None:
+        if self.templates < 1:
+            raise RangeguardError(f"templates must be positive, not {self.templates}")
+        for name, value in self.get_params().items():
+            is_share = value is None or (isinstance(value, int | float) and 0 <= value <= 1)
+            if name.endswith("_weight") and not is_share:
+                raise RangeguardError(f"{name} must be from 0 to 1, not {value!r}")
 
-def _stretch_auc(detail: Detail, sample: Entries) -> float:
-    """How surely the detail view tells held-out profiles from longer and shorter copies of them.
+
+def _stretches_noticed(detail: Detail, sample: Entries) -> float:
+    """How often the detail view finds a longer or shorter copy of a held-out profile more novel.
 
     Near 1, the types are individuals of one size. Near 1/2, they are families of many sizes.
     """

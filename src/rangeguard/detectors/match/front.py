@@ -28,7 +28,9 @@ class FrontEnd:
         sample = profiles[:: max(1, len(profiles) // SAMPLE_ROWS)]
         cells = profiles.shape[1]
         plain = cls(cells, _oversampling(sample), smoothing=1.0)
-        program = compile_rule(lambda x: {"roughness": roughness(plain.amplitude(x), plain.cells)}, cells)
+        program = compile_rule(
+            lambda x: {"roughness": roughness(plain.amplitude(x), plain.cells)}, cells
+        )
         typical = np.median(program.run(sample, "roughness")[0])
         return cls(cells, plain.oversampling, float(0.3 + 2.4 * np.sqrt(typical)))
 

@@ -57,7 +57,11 @@ class Outline:
             count = int(np.clip(count, 1, min(self.neighbours, len(self.unknown))))
             novelty = novelty + (distance - _nearest(point, self.unknown, count)[0]).op("Relu")
         votes = rows.lookup(np.eye(self.types.max() + 1)[self.types]).reduce("Sum", axis=1)
-        return {"novelty": novelty, "type": votes.op("ArgMax", axis=1, keepdims=0), "features": point}
+        return {
+            "novelty": novelty,
+            "type": votes.op("ArgMax", axis=1, keepdims=0),
+            "features": point,
+        }
 
 
 def describe(x: Value, front: FrontEnd) -> Value:

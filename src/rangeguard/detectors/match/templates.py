@@ -59,7 +59,9 @@ class Bank:
             return similarity.top(self.size)[1]
         # In a dense library one type would fill the list, leaving no rival to compare it with.
         leaders = similarity.top(LEADERS)[1]
-        others = similarity.op("ScatterElements", leaders, pick(similarity, leaders) - 2 * FAR, axis=1)
+        others = similarity.op(
+            "ScatterElements", leaders, pick(similarity, leaders) - 2 * FAR, axis=1
+        )
         same_type = (np.arange(self.types.max() + 1)[:, None] == self.types) * FAR
         others = others - leaders.op("Gather", 0, axis=1).lookup(self.types).lookup(same_type)
         return leaders.op("Concat", others.top(OTHERS)[1], axis=1)
