@@ -1,0 +1,123 @@
+"""One cell of the grid: one fit, scored under every condition that needs no other fit."""
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from rangeguard.decisions import Decisions
+from rangeguard.errors import RangeguardError
+from rangeguard.experiments.degrade import cropped, noisy
+from rangeguard.experiments.methods import Method
+from rangeguard.experiments.peers import Peer
+from rangeguard.experiments.split import Split, labels_of, thinned, track_names
+from rangeguard.holdout import hold_out, type_numbers
+from rangeguard.profiles import Array, Profiles, concatenate
+from rangeguard.rejector import Rejector
+from rangeguard.tracks import TrackScore, add_to_tracks
+
+Scores = dict[str, Array]
+"""`fit_seconds`, `library_size`, and `<condition>_novelty`, `_rejected` and `_type` per entry."""
+
+
+class Anomalies(NamedTuple):
+    """Training profiles of one unknown type, as a share of all that the method is given."""
+
+    type: str
+    share: float
+    labelled: bool
+
+
+@dataclass(frozen=True)
+class Cell:
+    method: Method
+    known: tuple[str, ...]
+    seed: int
+    false_alarm: float
+    device: str
+    anomalies: Anomalies | None = None
+    fraction: float = 1.0
+    cropped: bool = False
+
+
+def run_cell(cell: Cell, data: Split) -> Scores | str:
+    """The cell's scores, or one line on why it failed."""
+    try:
+        model = cell.method.build(cell.false_alarm, cell.seed, cell.device)
+        # One thread, so that a cell's result and cost do not depend on the machine's core count.
+        with threadpool_limits(1):
+            return _fit_and_score(model, cell, data)
+    except Exception as error:  # A user's detector may raise anything.
+        return one_line(error)
+
+
+def one_line(error: BaseException) -> str:
+    text = " ".join(str(error).split())
+    return text if isinstance(error, RangeguardError) else f"{type(error).__name__}: {text}"
+
+
+def training_data(cell: Cell, train: Profiles) -> tuple[Profiles, Profiles | None]:
+    """The library, with any pollution under known labels, and the labelled examples."""
+    labels = labels_of(train)
+    library = thinned(train[np.isin(labels, cell.known)], cell.fraction)
+    if cell.anomalies is None:
+        return library, None
+    name, share, labelled = cell.anomalies
+    rows, count = np.flatnonzero(labels == name), max(1, round(len(library) * share / (1 - share)))
+    if count > len(rows):
+        raise RangeguardError(
+            f"a share of {share:g} needs {count} training profiles of {name!r}, which has "
+            f"{len(rows)}; ask for smaller shares, or balance the types with --per-type"
+        )
+    rng = np.random.default_rng(cell.seed)
+    chosen = np.sort(rng.permutation(len(rows))[:count])
+    strangers = train[rows[chosen]]
+    if labelled:
+        return library, strangers
+    # A target is mistaken for one known type for as long as it is tracked.
+    blocks = hold_out(train[rows]).blocks
+    strangers.labels = rng.choice(cell.known, blocks.max() + 1)[blocks[chosen]]
+    return concatenate([library, strangers], train.source), None
+
+
+def _fit_and_score(model: Rejector | Peer, cell: Cell, data: Split) -> Scores:
+    train, test = (cropped(each) if cell.cropped else each for each in (data.train, data.test))
+    library, examples = training_data(cell, train)
+    started = time.process_time()
+    model.fit(library, examples)
+    seconds = time.process_time() - started
+
+    types, plain = type_numbers(test), model.decide(test)
+    scores = {"fit_seconds": np.array(seconds), "library_size": np.array(len(library))}
+    scores |= _entries("cropped" if cell.cropped else "plain", plain, types)
+    if cell.cropped:
+        return scores
+    scores |= _entries("noisy", model.decide(noisy(test, cell.seed)), types)
+    if test.tracks is not None:
+        names = track_names(test)
+        first_rows = np.sort(np.unique(names, return_index=True)[1])
+        scores |= _entries("track", _by_track(model, names, plain), types[first_rows])
+    return scores
+
+
+def _by_track(model: Rejector | Peer, names: Array, decisions: Decisions) -> Decisions:
+    tracks: dict[str, TrackScore] = {}
+    add_to_tracks(tracks, names, decisions)
+    with suppress(RangeguardError):
+        return model.decide_tracks(tracks)
+    # Too few held-out blocks for a threshold on tracks: they can still be ranked.
+    novelty = np.array([track.novelty for track in tracks.values()])
+    undecided = np.full(len(tracks), np.nan)
+    return Decisions(novelty, undecided, undecided, undecided)
+
+
+def _entries(condition: str, decisions: Decisions, types: Array) -> Scores:
+    rejected = np.where(np.isnan(decisions.p_value), np.nan, decisions.unknown)
+    return {
+        f"{condition}_novelty": decisions.novelty,
+        f"{condition}_rejected": rejected.astype(np.float32),
+        f"{condition}_type": types,
+    }

@@ -1,0 +1,173 @@
+"""The contestants of a benchmark: Rangeguard's methods, their variants, and users' detectors."""
+
+import ast
+import inspect
+import pkgutil
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pickle import PicklingError
+from typing import Any
+
+import joblib
+
+from rangeguard.detectors import METHODS, detector_class, make_detector
+from rangeguard.errors import RangeguardError
+from rangeguard.experiments.peers import Peer, fresh_copy
+from rangeguard.preprocess import make_steps
+from rangeguard.rejector import Rejector
+
+# Without examples of unknown targets, these two would only repeat dmmsvdd and deep-svdd.
+DEFAULT_EXAMPLES = {"dmmsad": 0.05, "deep-sad": 0.05}
+
+_SPEC = re.compile(r"(?:(?P<name>[^=(]+)=)?\s*(?P<detector>[\w.-]+)(?P<call>\(.*\))?", re.DOTALL)
+_OWN_KEYWORDS = ("preset", "preprocess", "examples", "calibrate")
+
+
+@dataclass(frozen=True)
+class Method:
+    """One row of a table. `detector` is a method's name, or a scikit-learn or PyOD detector."""
+
+    name: str
+    detector: Any
+    options: Mapping[str, Any] = field(default_factory=dict)
+    preset: str | None = None
+    preprocess: str | None = None
+    examples: float | None = None
+    """The share of labelled unknown profiles that it gets, where the protocol does not set one."""
+    calibrate: bool = True
+    """False fits on the whole library, as the papers do, and so leaves it without a threshold."""
+
+    def __post_init__(self) -> None:
+        share = self.example_share
+        if not isinstance(share, int | float) or not 0 <= share < 1:
+            raise RangeguardError(f"{self.name}: examples must be a share such as 0.05")
+        if not all(isinstance(text, str | None) for text in (self.preset, self.preprocess)):
+            raise RangeguardError(f"{self.name}: preset and preprocess must be text, as 'paper-a'")
+
+    @property
+    def is_built_in(self) -> bool:
+        return isinstance(self.detector, str)
+
+    @property
+    def learns_from_unknown(self) -> bool:
+        return self.is_built_in and detector_class(self.detector).learns_from_unknown
+
+    @property
+    def example_share(self) -> float:
+        if self.examples is not None:
+            return self.examples
+        return DEFAULT_EXAMPLES.get(self.detector, 0.0) if self.is_built_in else 0.0
+
+    def adjusted(self, preset: str | None, options: Mapping[str, Any]) -> "Method":
+        """With as much of a run's preset and options as it has and does not set itself."""
+        if not self.is_built_in:
+            return self
+        kind = detector_class(self.detector)
+        shared = {name: options[name] for name in kind().get_params() if name in options}
+        return replace(
+            self,
+            preset=self.preset or (preset if preset in kind.presets else None),
+            options={**shared, **self.options},
+        )
+
+    def build(self, false_alarm: float, seed: int, device: str) -> Rejector | Peer:
+        """The unfitted model."""
+        estimator = self._estimator(seed, device)
+        if self.is_built_in and self.calibrate:
+            return Rejector(
+                self.detector,
+                false_alarm,
+                preset=self.preset,
+                options=self.options,
+                preprocess=self.preprocess,
+                seed=seed,
+                device=device,
+            )
+        return Peer(estimator, self._recipe(estimator), false_alarm, seed, self.calibrate)
+
+    def identity(self) -> dict[str, Any]:
+        """All that decides its scores, defaults included, and not its name. Checks its settings."""
+        if self.example_share and not self.learns_from_unknown:
+            raise RangeguardError(f"{self.name} cannot learn from examples; leave them out")
+        estimator = self._estimator(0, "auto")
+        make_steps(self._recipe(estimator))
+        if self.is_built_in:
+            detector, parameters = self.detector, estimator.get_params()
+        else:
+            detector, parameters = _definition(type(estimator)), _digest_of_parameters(estimator)
+        return {
+            "detector": detector,
+            "parameters": parameters,
+            "preprocess": self._recipe(estimator),
+            "calibrate": self.calibrate,
+        }
+
+    def _estimator(self, seed: int, device: str) -> Any:
+        if self.is_built_in:
+            options = {"seed": seed, "device": device, **self.options}
+            return make_detector(self.detector, self.preset, **options)
+        return fresh_copy(self.detector, self.options, seed)
+
+    def _recipe(self, estimator: Any) -> str:
+        if self.preprocess is not None:
+            return self.preprocess
+        return self.preset or str(getattr(estimator, "preprocessing", "paper-a"))
+
+
+def as_methods(given: Any) -> list[Method]:
+    """From a `Method`, a detector, "all", or text such as "Near=lof(neighbours=5)"."""
+    if isinstance(given, Method):
+        return [given]
+    if not isinstance(given, str):
+        return [Method(type(given).__name__, given)]
+    return [Method(name, name) for name in METHODS] if given == "all" else [_parse(given.strip())]
+
+
+def _parse(text: str) -> Method:
+    parts = _SPEC.fullmatch(text)
+    options = _keywords(parts["call"] or "()") if parts else None
+    if parts is None or options is None:
+        raise RangeguardError(
+            f'{text!r} is not a method; write it like lof, "lof(neighbours=5)" or '
+            "\"KNN=pyod.models.knn.KNN(method='mean')\""
+        )
+    own = {name: options.pop(name) for name in _OWN_KEYWORDS if name in options}
+    path = parts["detector"]
+    name = (parts["name"] or path.rpartition(".")[2] + (parts["call"] or "")).strip()
+    if "." not in path:
+        return Method(name, path, options, **own)
+    try:
+        return Method(name, pkgutil.resolve_name(path)(**options), **own)
+    except (ImportError, AttributeError, TypeError, ValueError) as error:
+        raise RangeguardError(
+            f"{path} cannot be made ({error}); check its arguments, and that Python can import it"
+        ) from error
+
+
+def _keywords(arguments: str) -> dict[str, Any] | None:
+    with suppress(SyntaxError, ValueError):
+        call = ast.parse(f"f{arguments}", mode="eval").body
+        if isinstance(call, ast.Call) and not call.args:
+            return {str(each.arg): ast.literal_eval(each.value) for each in call.keywords}
+    return None
+
+
+def _definition(kind: type) -> str:
+    """A class's name and source, so that editing a detector outdates its stored cells."""
+    name = f"{kind.__module__}.{kind.__qualname__}"
+    try:
+        return f"{name} {joblib.hash(inspect.getsource(kind))}"
+    except (OSError, TypeError):
+        return name
+
+
+def _digest_of_parameters(estimator: Any) -> str:
+    try:
+        return str(joblib.hash(estimator.get_params()))
+    except (PicklingError, TypeError, AttributeError) as error:
+        raise RangeguardError(
+            f"{type(estimator).__name__} has a parameter that cannot be identified between runs, "
+            "such as a lambda; define it at the top of a module"
+        ) from error

@@ -1,0 +1,121 @@
+"""Runs the cells that are not yet stored, and measures every trial."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from rangeguard.errors import RangeguardError
+from rangeguard.experiments.cell import Cell
+from rangeguard.experiments.measures import Run, measure
+from rangeguard.experiments.plan import Plan
+from rangeguard.experiments.protocols import Protocol, protocols_named
+from rangeguard.experiments.split import Split
+from rangeguard.experiments.store import Store
+from rangeguard.experiments.tables import Table, distinct
+from rangeguard.experiments.workers import on_cluster, on_cores
+from rangeguard.files import StrPath
+from rangeguard.progress import track
+from rangeguard.runtime import thread_count
+
+Log = Callable[[str], object]
+
+
+@dataclass(frozen=True)
+class Experiment:
+    protocol: Protocol
+    settings: dict[str, tuple[str, ...]]
+    runs: list[Run]
+
+    @cached_property
+    def tables(self) -> list[Table]:
+        return self.protocol.tables(self.runs)
+
+    @property
+    def repeats(self) -> int:
+        return len(distinct(self.runs, "seed"))
+
+
+@dataclass(frozen=True)
+class Results:
+    name: str
+    data: str
+    """A sentence on the profiles."""
+    plan: Plan
+    experiments: dict[str, Experiment]
+    fitted: int
+    reused: int
+    failures: list[str]
+    """One line per failed cell. A failure is not stored, so the next run tries it again."""
+
+
+def benchmark(
+    protocol: str,
+    data: Split,
+    folder: StrPath,
+    plan: Plan | None = None,
+    *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    redo: Collection[str] = (),
+    log: Log = lambda line: None,
+) -> Results:
+    """Run a protocol, or a group of them, keeping each finished cell under `folder`.
+
+    `redo` names methods whose stored cells are to be fitted again. `log` is told how many cells
+    there are, and of each failure as it happens.
+    """
+    if jobs is not None and jobs < 1:
+        raise RangeguardError(f"the number of jobs must be at least 1, not {jobs}")
+    plan, store = plan or Plan(), Store(Path(folder, "cells"), data)
+    grids = {
+        each: [(store.key(trial.cell), trial) for trial in plan.trials(each, data)]
+        for each in protocols_named(protocol)
+    }
+    trials = [pair for grid in grids.values() for pair in grid]
+    for name in set(redo) - {trial.cell.method.name for _, trial in trials}:
+        raise RangeguardError(f"cannot redo {name!r}; name a method as its table row does")
+    store.discard(key for key, trial in trials if trial.cell.method.name in redo)
+    cells = {key: trial.cell for key, trial in trials}
+    missing = {key: cell for key, cell in cells.items() if store.load(key) is None}
+    log(f"{len(cells):,} cells, of which {len(missing):,} are still to fit")
+    errors = _fill(store, missing, data, jobs or thread_count(), scheduler, log) if missing else {}
+
+    experiments = {
+        each.name: Experiment(
+            each,
+            {trial.setting: trial.cell.known for _, trial in grid},
+            [measure(trial, store.load(key) or errors[key], data.types) for key, trial in grid],
+        )
+        for each, grid in grids.items()
+    }
+    failures = [_failure(cell, errors[key]) for key, cell in cells.items() if key in errors]
+    fitted, reused = len(missing) - len(errors), len(cells) - len(missing)
+    return Results(protocol, data.describe(), plan, experiments, fitted, reused, failures)
+
+
+def _fill(
+    store: Store, cells: Mapping[str, Cell], data: Split, jobs: int, scheduler: str | None, log: Log
+) -> dict[str, str]:
+    """Store each cell as it finishes, and return the errors of those that failed, by key."""
+    store.prepare()
+    finished = on_cluster(cells, data, scheduler) if scheduler else on_cores(cells, data, jobs)
+    errors = {}
+    for key, outcome in track(finished, "Fitting", len(cells)):
+        if isinstance(outcome, str):
+            errors[key] = outcome
+            log(f"failed: {_failure(cells[key], outcome)}")
+        else:
+            store.save(key, outcome)
+    return errors
+
+
+def _failure(cell: Cell, error: str) -> str:
+    facts = [
+        f"knowing {', '.join(cell.known)}",
+        f"seed {cell.seed}",
+        *([f"{cell.anomalies.share:g} of {cell.anomalies.type}"] if cell.anomalies else []),
+        *([f"{cell.fraction:g} of the library"] if cell.fraction < 1 else []),
+        *(["cropped"] if cell.cropped else []),
+    ]
+    return f"{cell.method.name} ({'; '.join(facts)}): {error}"

@@ -1,0 +1,117 @@
+"""The labelled training and test profiles of a benchmark."""
+
+import hashlib
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from rangeguard.errors import RangeguardError
+from rangeguard.holdout import hold_out, type_numbers
+from rangeguard.profiles import METADATA, Array, Profiles
+from rangeguard.simulate import simulate
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Both sets hold every type: a protocol picks the known ones from `train`."""
+
+    train: Profiles
+    test: Profiles
+
+    def __post_init__(self) -> None:
+        train, test = self.train, self.test
+        for label in np.setxor1d(labels_of(train), labels_of(test)).tolist():
+            raise RangeguardError(
+                f"only one of {train.source} and {test.source} has the type {label!r}; "
+                "give every type in both"
+            )
+        if len(self.types) < 2:
+            raise RangeguardError(f"{train.source}: has one type; a benchmark needs two or more")
+        if train.cells != test.cells:
+            raise RangeguardError(
+                f"{test.source}: has {test.cells} cells but {train.source} has {train.cells}; "
+                "use the same range window"
+            )
+        train.require_valid()
+        test.require_valid()
+
+    @classmethod
+    def simulated(cls, fleet: str, per_type: int | None = None) -> "Split":
+        return cls(*simulate(fleet, per_type=per_type))
+
+    @classmethod
+    def of(cls, data: Profiles, test_share: float = 0.2, seed: int = 0) -> "Split":
+        """Split each type by whole tracks or, without tracks, by the hold-out's blocks."""
+        if not 0 < test_share < 1:
+            raise RangeguardError(f"the test share must lie between 0 and 1, not {test_share}")
+        data.require_valid()
+        labels, rng = labels_of(data), np.random.default_rng(seed)
+        blocks = hold_out(data).blocks if data.tracks is None else track_names(data)
+        is_test = np.zeros(len(data), dtype=bool)
+        for label in np.unique(labels).tolist():
+            own = rng.permutation(np.unique(blocks[labels == label]))
+            if len(own) < 2:
+                raise RangeguardError(
+                    f"{data.source}: the type {label!r} is one track, which cannot be split; "
+                    "give a test set with --test, or read it with --tracks none"
+                )
+            is_test |= np.isin(
+                blocks, own[: np.clip(round(test_share * len(own)), 1, len(own) - 1)]
+            )
+        return cls(data[~is_test], data[is_test])
+
+    def at_most(self, per_type: int) -> "Split":
+        if per_type < 1:
+            raise RangeguardError(f"the profiles per type must be positive, not {per_type}")
+        train, test = (_evenly(each, lambda _: per_type) for each in (self.train, self.test))
+        return Split(train, test)
+
+    @cached_property
+    def types(self) -> list[str]:
+        return [str(label) for label in np.unique(labels_of(self.train))]
+
+    @cached_property
+    def digest(self) -> str:
+        digest = hashlib.sha256()
+        for data in (self.train, self.test):
+            digest.update(data.profiles.data)
+            columns = (getattr(data, name) for name in METADATA)
+            text = [None if values is None else values.tolist() for values in columns]
+            digest.update(repr((data.cells, text)).encode())
+        return digest.hexdigest()
+
+    def describe(self) -> str:
+        return (
+            f"{len(self.train):,} training profiles from {self.train.source} and "
+            f"{len(self.test):,} test profiles from {self.test.source}: "
+            f"{len(self.types)} types, {self.train.cells} cells"
+        )
+
+
+def labels_of(data: Profiles) -> Array:
+    if data.labels is None:
+        raise RangeguardError(f"{data.source}: has no labels; name them with --labels")
+    return data.labels
+
+
+def track_names(data: Profiles) -> Array:
+    """Names that differ between types, since many files number each type's tracks from one."""
+    assert data.tracks is not None
+    return np.char.add(np.char.add(type_numbers(data).astype(str), " "), data.tracks)
+
+
+def thinned(data: Profiles, fraction: float) -> Profiles:
+    return _evenly(data, lambda count: math.ceil(fraction * count))
+
+
+def _evenly(data: Profiles, wanted: Callable[[int], int]) -> Profiles:
+    """Evenly spaced rows of each type, so that a smaller set covers the same aspects."""
+    types, kept = type_numbers(data), []
+    for number in range(types.max() + 1):
+        rows = np.flatnonzero(types == number)
+        count = min(wanted(len(rows)), len(rows))
+        kept.append(rows[np.arange(count) * len(rows) // count])
+    return data[np.sort(np.concatenate(kept))]
