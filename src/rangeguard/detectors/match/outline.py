@@ -17,6 +17,8 @@ SHARES = np.array([0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95
 # Power below this multiple of the lower tercile is taken for noise or clutter.
 NOISE_MARGIN = 5.0
 NEIGHBOURS = 20
+# The share of each type left out as least typical, since strangers in the library lie there.
+TRIMMED = 0.15
 
 
 class Outline:
@@ -30,6 +32,8 @@ class Outline:
         library = library[np.concatenate([evenly(rows, quota) for rows in groups])]
         program = compile_rule(lambda x: {"outline": describe(x, front)}, front.raw_cells)
         outlines = program.run(library.values, "outline")[0].astype(np.float64)
+        typical = _typical(outlines, library.types)
+        outlines, library = outlines[typical], library[typical]
         self.mean = outlines.mean(axis=0)
         self.whitening = _whitening(outlines, library.types)
         self.points = (outlines - self.mean) @ self.whitening
@@ -97,6 +101,16 @@ def _nearest(
     squared, rows = squared.top(count, largest=False)
     squared = (squared + point.reduce("SumSquare", keep=True)).op("Max", 1e-2)
     return squared.op("Log").reduce("Mean") * 0.5, rows
+
+
+def _typical(outlines: Array, types: Array) -> Array:
+    typical = np.ones(len(outlines), dtype=bool)
+    for number in np.unique(types):
+        members = outlines[types == number]
+        offsets = (members - np.median(members, axis=0)) / (members.std(axis=0) + 1e-3)
+        distances = np.linalg.norm(offsets, axis=1)
+        typical[types == number] = distances <= np.quantile(distances, 1 - TRIMMED, method="higher")
+    return typical
 
 
 def _whitening(outlines: Array, types: Array) -> Array:
