@@ -179,3 +179,25 @@ def test_wrong_option_is_named(x, refused, option):
 def test_misspelt_keyword(x):
     with pytest.raises(TypeError, match="unit"):
         read(saved(x), unit="db")
+
+
+def test_transposed_matrix_of_a_usual_shape_with_changing_gain(make_profiles, refused):
+    gains = np.where(abs(np.arange(64) - 32) < 8, 20, 1)[:, None]
+    refused(saved((make_profiles(64, 256) * gains).T), "--orientation")
+
+
+def test_angles_in_a_narrow_sector_are_not_a_cell(x, reads_as):
+    angles = np.random.default_rng(0).uniform(10, 40, 40)
+    data = reads_as(saved(np.column_stack([CODES, angles, x])), x, CODES, aspect=1)
+    np.testing.assert_array_equal(data.aspect_deg, angles)
+    reads_as("data.npy", x, CODES)
+
+
+def test_label_beside_one_finely_printed_profile_of_any_length(x, reads_as):
+    profile = x[:1] * np.pi
+    reads_as(saved(np.append(profile, 2)), profile, [2])
+
+
+def test_counts_that_begin_like_a_one_hot_label(x, reads_as):
+    counts = np.r_[0, 1, 0, np.round(x[0] * 10) + 2][None]
+    reads_as(saved(counts), counts)

@@ -214,3 +214,17 @@ def test_parquet(x, names, reads_as, refused):
     assert list(read("a.parquet").bad_rows()) == [1]
     parquet.write_table(arrow.table({"hrrp": [x[0], x[1, :40]]}), "a.parquet")
     refused("a.parquet", "row 1", "40 values")
+
+
+def test_labels_in_scientific_notation(x, reads_as):
+    codes = np.arange(40) // 10 * 5
+    header = ",".join(["label", *(f"cell{at}" for at in range(50))])
+    np.savetxt("a.csv", np.column_stack([codes, x]), delimiter=",", header=header)
+    reads_as("a.csv", x, codes)
+
+
+@pytest.mark.parametrize(("kinds", "are_labels"), [(30, True), (40, False)])
+def test_text_column_is_labels_unless_every_row_differs(x, reads_as, kinds, are_labels):
+    names = [f"ship{row % kinds}" for row in range(40)]
+    np.savetxt("a.csv", np.column_stack([x, names]), "%s", ",")
+    reads_as("a.csv", x, names if are_labels else None)

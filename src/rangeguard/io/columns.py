@@ -92,11 +92,21 @@ def _one_hot_width(rows: Array, expected_cells: int | None) -> int:
     run = int(np.argmin(((rows == 0) | (rows == 1)).all(axis=0)))
     if run < 2 or not is_one_hot(rows[:, :run]):
         return 0
+    if len(rows) < 4 and is_whole(rows).all():  # Low counts can begin 0, 1, 0 by chance.
+        return 0
     used = int(np.flatnonzero(rows[:, :run].any(axis=0))[-1]) + 1
     if expected_cells and used <= (spare := int(rows.shape[1]) - expected_cells) <= run:
         return spare
     # Further zeros are classes with no profile here, unless the profiles are padded.
     return run if rows[:, -1].any() else used
+
+
+def _first_dwarfs_cells(sizes: Array) -> bool:
+    """As an angle or a time stamp does: far above the cells beside it, or wide and above all."""
+    column, beside = sizes[:, 0], sizes[:, 1:9].max(axis=1)
+    is_above_beside = (column > 10 * beside) & (beside > 0)
+    is_above_all = (column > 2 * sizes[:, 1:].max(axis=1)) & (np.ptp(column) > 45)
+    return bool(np.mean(is_above_beside | is_above_all) > 0.5)
 
 
 def _is_first_apart(rows: Array, expected_cells: int | None) -> bool:
@@ -106,11 +116,8 @@ def _is_first_apart(rows: Array, expected_cells: int | None) -> bool:
     def is_likely(cells: int) -> bool:
         return cells == expected_cells or is_power_of_two(cells)
 
-    # An angle or a time stamp dwarfs every cell.
-    if not is_likely(width) and np.ptp(column) > 45:
-        peaks = np.abs(rows[:, 1:]).max(axis=1)
-        if np.mean(np.abs(column) / 2 > peaks) > 0.5:
-            return True
+    if not is_likely(width) and _first_dwarfs_cells(np.abs(rows).astype(float)):
+        return True
     if not is_whole(rows[:, 0]).all() or (column == neighbour).all():
         return False
     distinct = len(np.unique(column))
@@ -124,6 +131,10 @@ def _is_first_apart(rows: Array, expected_cells: int | None) -> bool:
     inner = rows[:, width // 4 : -width // 4]
     share = (is_whole(inner[inner != 0]).sum() + 1) / (np.count_nonzero(inner) + 1)
     if share < 0.5:
+        # Cells with many decimals are whole far more rarely than a row or two can show.
+        thousandths = np.isclose(inner * 1e3, np.round(inner.real * 1e3), rtol=1e-7, atol=0)
+        if not is_likely(width) and thousandths.mean() < 0.5:
+            share /= 1000
         # The chance that cells would be whole numbers as often as this column is.
         chance = share ** np.count_nonzero(column)
         return bool(chance < (0.05 if is_likely(width - 1) and not is_likely(width) else 1e-4))

@@ -115,6 +115,7 @@ def _layout(
     sources = view.sources + beside
     notes = [*variable.notes, _describe(view)]
     metadata = {}
+    unused = [each.variable.name for each in sources if each.is_attached or each.fits(view.count)]
     for role in ROLES:
         source = given.get(role) or _source(role, view, sources, options.places.get(role))
         if source is None:
@@ -126,6 +127,9 @@ def _layout(
         if not is_missing(values).all():
             metadata[role] = _degrees(source, values) if role == "aspect" else as_names(values)
             notes.append(f"{role}: {source.variable.name}")
+            unused = [name for name in unused if name != source.variable.name]
+    if unused and view.count > 1:
+        notes.append(f"not used: {listing(unused)}")
     units = options.units or variable.units or _units(view, samples, sources, notes)
     return Layout(path, samples, units, metadata, [*notes, f"units: {units}"])
 

@@ -60,7 +60,9 @@ class Source:
         if not len(values) or (values.dtype.kind in "fc" and not is_whole(values).all()):
             return False
         is_short = self.is_attached and count < 16
-        return is_short or len(np.unique(values)) * 2 <= count
+        # Text beside the profiles that is no file name or time stamp has little else to be.
+        most = 0.9 if self.is_attached and values.dtype.kind == "U" else 0.5
+        return is_short or len(np.unique(values)) <= most * count
 
     def _per_profile(self, count: int) -> Variable:
         return self.variable if self.variable.shape[0] == count else self.variable.transposed()

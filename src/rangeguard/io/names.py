@@ -12,7 +12,8 @@ FREQUENCY = {"f", "freq", "freqs", "frequency", "frequencies", "hz", "mhz", "ghz
 _ROLES = {
     "aspect": {"aspect", "aspects", "azimuth", "azimuths", "az", "azi", "angle", "angles"},
     "tracks": {"track", "tracks", "trk", "trackid"},
-    "labels": {"label", "labels", "lbl", "class", "type", "target", "targets", "category", "y"},
+    "labels": {"label", "labels", "lab", "lbl", "class", "cls", "category", "y"}
+    | {"type", "target", "targets"},
     "axis": FREQUENCY | {"range", "ranges", "distance", "cell", "bin", "gate"},
     "other": {"snr", "time", "timestamp", "date", "elevation", "pitch", "depression", "roll"}
     | {"id", "index", "idx", "row", "unnamed", "pulse", "frame", "mask", "split", "fold", "phase"},

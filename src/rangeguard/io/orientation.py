@@ -190,7 +190,9 @@ def _by_appearance(rows: View, columns: View) -> View:
     )
     # Smooth columns may be oversampled profiles as well as cells followed along a track.
     down, across = (np.abs(np.diff(np.log(levels), axis=axis)).mean() for axis in (0, 1))
-    if is_usual_shape and not looks_transposed and 2 * down >= across:
+    # Gains that differ from profile to profile can outdo a target that runs down the columns.
+    may_be_transposed = looks_transposed or along_columns > 1
+    if is_usual_shape and not may_be_transposed and 2 * down >= across:
         return rows
     raise AmbiguousOrientation(
         f"{rows.variable} could be {rows.count} profiles of {rows.cells} cells in rows, or "

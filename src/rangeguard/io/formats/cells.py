@@ -17,6 +17,7 @@ _COMPLEX = re.compile(r"\(?[-+]?(\d|\.\d|nan|inf).*[ij]\)?")
 _GROUPED = re.compile(
     r"-?[1-9]\d{0,2}(?:([ '])\d{3})+([.,]\d+)?|-?[1-9]\d{0,2}(?:([.,])\d{3})+(?!\3)[.,]\d+"
 )
+_SCIENTIFIC = re.compile(r"-?\d\.\d+[eE][-+]\d+")
 _MAYBE_GROUPED = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -66,6 +67,8 @@ def decimal_mark(cells: Iterable[Cell]) -> str:
 def name(cell: Cell) -> str:
     """A cell as a name: 3, 3.0 and " 3" are one."""
     text = " ".join(unicodedata.normalize("NFKC", str(cell)).split())
+    if _SCIENTIFIC.fullmatch(text):  # As NumPy and MATLAB print every number by default.
+        text = str(float(text))
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", text)
 
 

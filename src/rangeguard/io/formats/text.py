@@ -22,7 +22,7 @@ from rangeguard.progress import track
 
 _SEPARATORS = ";\t,| "
 _SWAP_MARKS = str.maketrans(",.", ".,")
-_NOT_TEXT = "is neither UTF-8 text nor a known format; save it as CSV UTF-8, .npy, .mat or .xlsx"
+_NOT_TEXT = "is neither UTF-8 text nor a known format; save it as CSV UTF-8, .npy or .mat (-v7)"
 _HEAD_LINES = 200
 _BLOCK_CHARACTERS = 2**18
 _SPACED_COMPLEX = re.compile(r"(?<=\d) +([-+]) +(?=[\d.]+(?:[eE][-+]?\d+)?[ij])")
