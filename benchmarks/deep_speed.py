@@ -4,11 +4,14 @@
 
 The peers use the same data, batch size, epochs and number of components. They also borrow
 Rangeguard's k-means and mixture, so the training ratios come from the networks and the loop alone.
+Our training time includes building the scoring graph, and our scoring also names the closest type.
 """
 
+import math
 import sys
 import time
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 import torch
@@ -17,13 +20,17 @@ from torch import Tensor, nn
 from rangeguard import Profiles, Rejector, read
 from rangeguard.detectors import make_detector
 from rangeguard.detectors.base import Library
+from rangeguard.graph import compile_rule
 from rangeguard.networks.mixture import Mixture, cluster
 from rangeguard.profiles import Array
 
 PEER = "plain eager PyTorch"
 BATCH = 128
 SCORING_BATCH = 256
-EPOCHS = {"pretrain_epochs": 3, "epochs": 3}
+EPOCHS = {"pretrain_epochs": 2, "epochs": 1}
+# Both sides are linear in the rows, and on more than these the peer would take many minutes.
+MOST_TRAINING_ROWS = 36_000
+MOST_QUERIES = 60_000
 SINGLE_PROFILES = 500
 
 
@@ -65,10 +72,16 @@ def plain_decoder(cells: int, attends: bool) -> nn.Sequential:
     )
 
 
+@cache
+def unit_circle(cells: int) -> Array:
+    phase = 2 * np.pi * np.arange(cells) / cells
+    return np.array([np.sin(phase), np.cos(phase)], dtype=np.float32)
+
+
 def plain_preprocessing(profiles: Array) -> Array:
     cells = profiles.shape[1]
     x = profiles / np.linalg.norm(profiles, axis=1, keepdims=True)
-    centre = np.angle(x**2 @ np.exp(2j * np.pi * np.arange(cells) / cells)) * cells / (2 * np.pi)
+    centre = np.arctan2(*unit_circle(cells) @ (x * x).T) * cells / (2 * np.pi)
     columns = (np.arange(cells) + np.round(centre).astype(int)[:, None] - cells // 2) % cells
     x = np.take_along_axis(x, columns, axis=1) ** 0.3
     return np.asarray(x / np.linalg.norm(x, axis=1, keepdims=True))
@@ -111,13 +124,27 @@ def plain_fit(method: str, profiles: Array) -> Callable[[Tensor], Tensor]:
         run_epoch(optimiser, lambda batch: mixture.nearest_distance(encoder(batch)))
     mixture.refit(features())
     mixture.drop_dead()
-    return lambda batch: mixture.distances(encoder((batch - mean) / deviation)).amin(1)
+    weights = mixture.whiteners.flatten(0, 1)
+    offsets = -(mixture.whiteners @ mixture.means[:, :, None]).flatten()
+
+    def novelty(batch: Tensor) -> Tensor:
+        whitened = torch.addmm(offsets, encoder((batch - mean) / deviation), weights.T)
+        return whitened.view(-1, *mixture.means.shape).square().sum(2).amin(1)
+
+    return novelty
+
+
+def at_most(count: int, profiles: Array) -> Array:
+    return np.ascontiguousarray(profiles[:: math.ceil(len(profiles) / count)])
 
 
 def compare(
     train: Profiles, test: Profiles, clock: Callable[[], float] = time.perf_counter
 ) -> list[tuple[str, str, float, float]]:
-    """(work, peer, the peer's seconds, our seconds). The cell count must be a multiple of 16."""
+    """(work, peer, the peer's seconds, our seconds). The cell count must be a multiple of 16.
+
+    Both sides take the same evenly spaced rows, whose count `work` states.
+    """
 
     def seconds(work: Callable[[], object], repeats: int = 1) -> float:
         def once() -> float:
@@ -129,15 +156,17 @@ def compare(
 
     def our_fit(method: str, profiles: Array) -> None:
         detector = make_detector(method, device="cpu", batch_size=BATCH, **EPOCHS)
-        detector.fit_library(Library(Profiles(profiles)))
+        compile_rule(detector.fit_library(Library(Profiles(profiles))).rule, train.cells)
 
-    known, results = plain_preprocessing(train.profiles), []
+    known = plain_preprocessing(at_most(MOST_TRAINING_ROWS, train.profiles))
+    queries, results = at_most(MOST_QUERIES, test.profiles), []
     for method, name in (("dmmsvdd", "DMMSVDD"), ("deep-svdd", "Deep SVDD")):
-        # Both sides import the same modules on first use; neither compiles anything.
+        # Both sides import modules on first use.
         plain_fit(method, known[:BATCH])
+        our_fit(method, known[:BATCH])
         peer = seconds(lambda method=method: plain_fit(method, known))
         ours = seconds(lambda method=method: our_fit(method, known))
-        results.append((f"{name} training", PEER, peer, ours))
+        results.append((f"{name} training, {len(known):,} profiles", PEER, peer, ours))
 
     # The cost of scoring depends on neither the library's size nor the epochs.
     library = train[:: max(1, len(train) // 4000)]
@@ -151,14 +180,15 @@ def compare(
         return [novelty(torch.from_numpy(plain_preprocessing(c))) > threshold for c in chunks]
 
     def batch(decide: Callable[[Array], object]) -> float:
-        return seconds(lambda: decide(test.profiles), repeats=3)
+        return seconds(lambda: decide(queries), repeats=2)
 
     def single(decide: Callable[[Array], object]) -> float:
-        rows = test.profiles[:SINGLE_PROFILES, None]
+        rows = queries[:SINGLE_PROFILES, None]
         return seconds(lambda: [decide(row) for row in rows], repeats=5) / len(rows)
 
     peer_name = f"{PEER} with NumPy preprocessing"
-    for work, timer in (("DMMSVDD batch scoring", batch), ("DMMSVDD, one profile", single)):
+    timers = {f"DMMSVDD score, {len(queries):,} profiles": batch, "DMMSVDD, one profile": single}
+    for work, timer in timers.items():
         results.append((work, peer_name, timer(plain_decide), timer(rejector.decide)))
     return results
 
@@ -167,4 +197,4 @@ if __name__ == "__main__":
     if len(sys.argv) != 3:
         sys.exit(__doc__)
     for work, _, peer, ours in compare(read(sys.argv[1]), read(sys.argv[2])):
-        print(f"{work:24} peer {peer:.3g} s, ours {ours:.3g} s: {peer / ours:.1f}x")
+        print(f"{work:40} peer {peer:.3g} s, ours {ours:.3g} s: {peer / ours:.1f}x")

@@ -35,7 +35,7 @@ class PositionAttention(nn.Module):
         self.positions, self.group = positions, math.ceil(positions / MAX_POSITIONS)
 
     def forward(self, cells: Tensor) -> Tensor:
-        """beta * sum_i p_ij d_i for each position j."""
+        """sum_i p_ij a_i for each position j, which `projection` turns into eq. 10's term."""
         if torch.jit.is_tracing():
             mixed = self.weights(cells) @ self._grouped(cells)
         else:
@@ -44,12 +44,13 @@ class PositionAttention(nn.Module):
                 self._queries(keys), keys, keys, scale=1.0
             )
             mixed = mixed.squeeze(1)
-        result = mixed @ (self.beta * self.d.weight).t()
         if self.group == 1:
-            return result
-        return result.index_select(
-            1, torch.arange(self.positions, device=cells.device) // self.group
-        )
+            return mixed
+        groups = torch.arange(self.positions, device=cells.device) // self.group
+        return mixed.index_select(1, groups)
+
+    def projection(self) -> Tensor:
+        return self.beta * self.d.weight
 
     def weights(self, cells: Tensor) -> Tensor:
         """(rows, j, i): p_ij = softmax_i(b_i . c_j), the impact of position i on position j."""
@@ -85,9 +86,16 @@ class DualAttention(nn.Module):
     def forward(self, maps: Tensor) -> Tensor:
         if self.channel is None and self.position is None:
             return maps
-        total = cells = by_position(maps)
+        cells = by_position(maps)
+        # Scoring is faster with the channels first, and training with the positions first.
+        is_traced = torch.jit.is_tracing()
+        total = maps if is_traced else cells
+
+        def mix_channels(weights: Tensor, values: Tensor) -> Tensor:
+            return weights @ values.transpose(1, 2) if is_traced else values @ weights.mT
+
         if self.channel is not None:
-            total = cells @ (self.channel(cells) + self.residuals).transpose(1, 2)
+            total = mix_channels(self.channel(cells) + self.residuals, cells)
         if self.position is not None:
-            total = total + self.position(cells)
-        return by_channel(total)
+            total = total + mix_channels(self.position.projection(), self.position(cells))
+        return total if is_traced else by_channel(total)

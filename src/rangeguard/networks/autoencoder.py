@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from rangeguard.networks.attention import DualAttention
-from rangeguard.networks.layers import Block, Convolution, by_position
+from rangeguard.networks.layers import Block, Convolution, Front, by_position
 
 NETWORKS = ("paper-a", "paper-b")
 
@@ -38,7 +38,7 @@ class Encoder(nn.Module):
         stride, channels = (8, 8) if is_a else (4, 4)
         self.padding = -design.cells % stride
         cells = design.cells + self.padding
-        self.front = nn.Sequential(Block(1, 8, True), Block(8, 16 if is_a else 4, True))
+        self.front = Front(16 if is_a else 4)
         self.attention = design.attention(cells // 4)
         self.back = Block(16, 8, True) if is_a else nn.Identity()
         self.linear = nn.Linear(channels * cells // stride, design.features, bias=False)

@@ -4,6 +4,9 @@ No layer has a bias, which would let a one-class network give every profile the 
 Training goes through `kernels`; a scoring graph gets the same arithmetic as standard operators.
 """
 
+from typing import cast
+
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -16,6 +19,7 @@ from rangeguard.networks.kernels import (
     Transpose,
     turned,
 )
+from rangeguard.profiles import Array
 
 KERNEL = 5
 
@@ -30,9 +34,7 @@ def by_position(maps: Tensor) -> Tensor:
 
 
 def by_channel(cells: Tensor) -> Tensor:
-    """The inverse of `by_position`."""
-    if torch.jit.is_tracing():
-        return cells.transpose(1, 2)
+    """The inverse of `by_position`, for training."""
     rows, positions, channels = cells.shape
     return turned(Transpose.apply(cells.flatten(1)).view(positions, channels, rows))
 
@@ -80,32 +82,68 @@ class Block(nn.Module):
 
     def forward(self, maps: Tensor) -> Tensor:
         if torch.jit.is_tracing():
-            return self._folded(maps)
+            return self._traced(maps)
         result: Tensor = ConvolveAndActivate.apply(
             maps, self.convolution.kernel(), self.mean, self.variance, self.training, self.pools
         )
         return result
 
-    def _folded(self, maps: Tensor) -> Tensor:
-        """The block as one two-dimensional convolution, the only kind that ONNX Runtime tunes."""
-        scale = (self.variance + EPSILON).rsqrt()
-        weight, bias = (
-            (self.convolution.weight * scale[:, None])[:, :, None],
-            (-self.mean * scale).flatten(),
-        )
-        if self.convolution.upsamples:
-            maps = _repeated(maps)
+    def folded(self, positions: int) -> tuple[Array, Array]:
+        """Weights (positions, outputs, inputs, taps) and a bias that include the normalisation.
+
+        They give this many consecutive positions from one window of the input.
+        """
+        scale = (self.variance.numpy() + EPSILON) ** -0.5
+        weight = self.convolution.weight.detach().numpy() * scale[:, None]
+        shifts = [((0, 0), (0, 0), (before, positions - 1 - before)) for before in range(positions)]
+        bias = -self.mean.numpy() * scale
+        return np.stack([np.pad(weight, shift) for shift in shifts]), bias.ravel()
+
+    def _traced(self, maps: Tensor) -> Tensor:
+        """Even and odd positions come out as separate channels, so pooling is one maximum."""
+        positions = 2 if self.pools else 1
+        weights, bias = self.folded(positions)
+        maps = (_repeated(maps) if self.convolution.upsamples else maps).unsqueeze(2)
+        maps = _convolved(maps, np.concatenate(weights)[None], np.tile(bias, positions), positions)
         if self.pools:
-            # Even and odd positions come out as separate channels, so pooling is one maximum.
-            zeros = torch.zeros_like(weight[..., :1])
-            weight = torch.cat([torch.cat([weight, zeros], 3), torch.cat([zeros, weight], 3)])
-            bias = torch.cat([bias, bias])
-        maps = functional.conv2d(
-            maps.unsqueeze(2), weight, bias, (1, 2 if self.pools else 1), (0, KERNEL // 2)
-        )
-        if self.pools:
-            maps = torch.maximum(*maps.split(self.convolution.out_channels, dim=1))
+            maps = torch.maximum(*maps.split(len(bias), dim=1))
         return functional.leaky_relu(maps, SLOPE).squeeze(2)
+
+
+class Front(nn.Sequential):
+    """The two pooling blocks with which both papers' encoders begin."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__(Block(1, 8, pools=True), Block(8, channels, pools=True))
+
+    def forward(self, maps: Tensor) -> Tensor:
+        if not torch.jit.is_tracing():
+            maps = super().forward(maps)
+            return maps
+        first, second = cast("tuple[Block, Block]", self)
+        # ONNX Runtime works on 16 channels at a time, so two positions of 8 travel as one.
+        weights, bias = first.folded(4)
+        pair = np.stack([np.concatenate(weights[::2]), np.concatenate(weights[1::2])])
+        maps = _pooled(maps.unsqueeze(2), pair, np.tile(bias, 2), stride=4)
+        weights, bias = second.folded(2)
+        pair = np.concatenate([weights[..., ::2], weights[..., 1::2]], axis=2)
+        return _pooled(maps, pair, bias, stride=1).squeeze(2)
+
+
+def _pooled(maps: Tensor, pair: Array, bias: Array, stride: int) -> Tensor:
+    """The larger activation of two kernels, by steps that ONNX Runtime runs without reordering."""
+    maps = functional.leaky_relu(_convolved(maps, pair, bias, stride), SLOPE)
+    return functional.max_pool2d(maps, (2, 1))
+
+
+def _convolved(maps: Tensor, kernels: Array, bias: Array, stride: int) -> Tensor:
+    """From maps of height 1, a line of output for each kernel, the last kernel first.
+
+    Two-dimensional convolution is the only kind that ONNX Runtime tunes.
+    """
+    padding = len(kernels) - 1, (kernels.shape[3] - stride) // 2
+    weight = torch.tensor(np.moveaxis(kernels, 0, 2))
+    return functional.conv2d(maps, weight, torch.tensor(bias), (1, stride), padding)
 
 
 def _repeated(maps: Tensor) -> Tensor:

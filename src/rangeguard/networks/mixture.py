@@ -63,9 +63,12 @@ class Mixture(nn.Module):
 
     def distances(self, features: Tensor) -> Tensor:
         """(rows, components): (z - mean)' covariance^-1 (z - mean), dead components included."""
-        offsets = -(self.whiteners @ self.means[:, :, None]).flatten()
-        whitened = nn.functional.linear(features, self.whiteners.flatten(0, 1), offsets)
-        return torch.linalg.vector_norm(whitened.view(-1, *self.means.shape), dim=2).square()
+        count, width = self.means.shape
+        # With the components innermost, the sum adds whole vectors.
+        offsets = -(self.whiteners @ self.means[:, :, None]).transpose(0, 1).flatten()
+        weights = self.whiteners.transpose(0, 1).flatten(0, 1)
+        whitened = nn.functional.linear(features, weights, offsets).view(-1, width, count)
+        return (whitened * whitened).sum(1)
 
     def nearest_distance(self, features: Tensor) -> Tensor:
         """Eq. 21's distance. Only the nearest component enters the gradient."""
