@@ -27,7 +27,11 @@ from rangeguard.profiles import Array
 PEER = "plain eager PyTorch"
 BATCH = 128
 SCORING_BATCH = 256
-EPOCHS = {"pretrain_epochs": 2, "epochs": 1}
+# Few epochs, shared between the two stages roughly as each method's defaults share them.
+EPOCHS = {
+    "dmmsvdd": {"pretrain_epochs": 3, "epochs": 1},
+    "deep-svdd": {"pretrain_epochs": 1, "epochs": 2},
+}
 # Both sides are linear in the rows, and on more than these the peer would take many minutes.
 MOST_TRAINING_ROWS = 36_000
 MOST_QUERIES = 60_000
@@ -106,7 +110,7 @@ def plain_fit(method: str, profiles: Array) -> Callable[[Tensor], Tensor]:
 
     autoencoder = nn.Sequential(encoder, decoder)
     optimiser = torch.optim.Adam(autoencoder.parameters(), settings.pretrain_learning_rate)
-    for _ in range(EPOCHS["pretrain_epochs"]):
+    for _ in range(EPOCHS[method]["pretrain_epochs"]):
         run_epoch(optimiser, lambda batch: (autoencoder(batch) - batch).square().sum(1))
 
     optimiser = torch.optim.Adam(encoder.parameters(), settings.learning_rate)
@@ -114,12 +118,12 @@ def plain_fit(method: str, profiles: Array) -> Callable[[Tensor], Tensor]:
     if not is_mixture:
         centre = first.mean(0)
         encoder.train()
-        for _ in range(EPOCHS["epochs"]):
+        for _ in range(EPOCHS[method]["epochs"]):
             run_epoch(optimiser, lambda batch: (encoder(batch) - centre).square().sum(1))
         return lambda batch: (encoder((batch - mean) / deviation) - centre).square().sum(1)
 
     mixture = Mixture(first, cluster(first, settings.components, 0), settings.ridge, settings.prune)
-    for _ in range(EPOCHS["epochs"]):
+    for _ in range(EPOCHS[method]["epochs"]):
         mixture.refit(features())
         run_epoch(optimiser, lambda batch: mixture.nearest_distance(encoder(batch)))
     mixture.refit(features())
@@ -155,7 +159,7 @@ def compare(
         return min(once() for _ in range(repeats))
 
     def our_fit(method: str, profiles: Array) -> None:
-        detector = make_detector(method, device="cpu", batch_size=BATCH, **EPOCHS)
+        detector = make_detector(method, device="cpu", batch_size=BATCH, **EPOCHS[method])
         compile_rule(detector.fit_library(Library(Profiles(profiles))).rule, train.cells)
 
     known = plain_preprocessing(at_most(MOST_TRAINING_ROWS, train.profiles))
@@ -171,7 +175,7 @@ def compare(
     # The cost of scoring depends on neither the library's size nor the epochs.
     library = train[:: max(1, len(train) // 4000)]
     novelty = plain_fit("dmmsvdd", plain_preprocessing(library.profiles))
-    rejector = Rejector("dmmsvdd", options=EPOCHS, device="cpu").fit(library)
+    rejector = Rejector("dmmsvdd", options=EPOCHS["dmmsvdd"], device="cpu").fit(library)
     threshold = rejector.threshold
 
     @torch.inference_mode()

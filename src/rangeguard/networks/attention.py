@@ -23,8 +23,12 @@ class ChannelAttention(nn.Module):
     def forward(self, cells: Tensor) -> Tensor:
         """(rows, j, i): alpha * s_ij, with s_ij = softmax_i(a_i . a_j) over channels."""
         similarity = cells.transpose(1, 2) @ cells * self.repeats
-        lead = similarity - similarity.detach().amax(2, keepdim=True)
-        return self.alpha * lead.clamp(min=LOWEST_LOGIT).softmax(2)
+        if torch.jit.is_tracing():
+            return self.alpha * similarity.softmax(2).clamp(min=math.exp(LOWEST_LOGIT))
+        # The raised logits carry no weight, so the gradient need not be told of them.
+        with torch.no_grad():
+            similarity.clamp_(min=similarity.amax(2, keepdim=True) + LOWEST_LOGIT)
+        return self.alpha * similarity.softmax(2)
 
 
 class PositionAttention(nn.Module):
@@ -92,7 +96,9 @@ class DualAttention(nn.Module):
         total = maps if is_traced else cells
 
         def mix_channels(weights: Tensor, values: Tensor) -> Tensor:
-            return weights @ values.transpose(1, 2) if is_traced else values @ weights.mT
+            if is_traced:
+                return weights @ values.transpose(1, 2)
+            return values @ weights.mT.contiguous()
 
         if self.channel is not None:
             total = mix_channels(self.channel(cells) + self.residuals, cells)
