@@ -25,6 +25,8 @@ Result = TypeVar("Result")
 Row = tuple[str, str, float, float]
 
 AUC_TOLERANCE = 0.002
+MOST_REPEATS = 3
+ENOUGH_SECONDS = 3.0
 
 
 def compare(train: Profiles, test: Profiles, quadratic: bool = True) -> list[Row]:
@@ -114,5 +116,10 @@ def _fit(detector: Detector, known: Profiles) -> Program:
 
 
 def _timed(work: Callable[[], Result]) -> tuple[Result, float]:
-    start = time.perf_counter()
-    return work(), time.perf_counter() - start
+    """The result and the shortest time. Brief work is repeated, since one run of it is noisy."""
+    times: list[float] = []
+    while len(times) < MOST_REPEATS and sum(times) < ENOUGH_SECONDS:
+        start = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - start)
+    return result, min(times)
