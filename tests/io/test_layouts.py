@@ -201,3 +201,10 @@ def test_label_beside_one_finely_printed_profile_of_any_length(x, reads_as):
 def test_counts_that_begin_like_a_one_hot_label(x, reads_as):
     counts = np.r_[0, 1, 0, np.round(x[0] * 10) + 2][None]
     reads_as(saved(counts), counts)
+
+
+def test_gain_that_changes_from_track_to_track_is_not_a_target(make_profiles, reads_as, refused):
+    gains = np.repeat([1, 20, 2, 15, 1, 20, 3, 1], 8)[:, None]
+    x = make_profiles(64, 200) * gains
+    reads_as(saved(x), x)
+    refused(saved(x.T), "in columns (likelier)")

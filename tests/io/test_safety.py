@@ -19,6 +19,7 @@ from scipy.io import savemat
 
 from rangeguard.errors import RangeguardError
 from rangeguard.io import read
+from rangeguard.io.dataset import DataSet
 
 # Prints the outcome for each file, with 300 MB more address space than the libraries take.
 CAPPED = """
@@ -58,6 +59,28 @@ def test_data_larger_than_memory_is_streamed():
     with h5py.File("a.h5", "w") as file:
         file.create_dataset("x", (400_000, 256), "f4", fillvalue=0.5)
     assert under_memory_cap("columns.npy", "a.h5") == ["400000"] * 2
+
+
+@linux_only
+@pytest.mark.parametrize("is_compressed", [False, True])
+def test_matlab_matrix_stays_on_disk(is_compressed):
+    savemat("a.mat", {"x": np.ones((256, 200_000), "f4").T}, do_compression=is_compressed)
+    # A memory cap would also count the file's untouched map, so the peak is measured instead.
+    script = "from rangeguard.io import read_batches as r; print(sum(map(len, r('a.mat'))));"
+    script += "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+    rows, peak_kb = map(int, subprocess.check_output([sys.executable, "-c", script]).split())
+    assert rows == 200_000
+    assert peak_kb < 180_000  # The matrix alone has 205 MB.
+
+
+@linux_only
+def test_folder_of_matlab_files_keeps_none_open(x):
+    for row, profile in enumerate(x):
+        savemat(f"{row}.mat", {"x": profile})
+    before = len(list(Path("/proc/self/fd").iterdir()))
+    kept = list(DataSet(".", {}).layouts())
+    assert len(kept) == 40
+    assert len(list(Path("/proc/self/fd").iterdir())) <= before
 
 
 @linux_only

@@ -17,6 +17,7 @@ from rangeguard.profiles import MAX_CELLS, MIN_CELLS, Array
 
 # Room for phases, and for labels, beside the longest profile.
 _WIDEST = 2 * MAX_CELLS + 1024
+_DIPS_OF_A_TARGET = 0.8
 _CELL_WORDS = PROFILES | {"cell", "bin", "gate", "range", "r", "f", "feature", "x", "amp"}
 
 
@@ -203,7 +204,10 @@ def _by_appearance(rows: View, columns: View) -> View:
 
 
 def _prominence(amplitudes: Array) -> float:
-    """How far, in nepers, the typical row rises between its two ends, as a target does."""
+    """How far, in nepers, the typical row rises in one hump between its ends, as a target does."""
     parts = np.array_split(amplitudes, min(16, amplitudes.shape[1]), axis=1)
-    outline = np.median([part.mean(axis=1) for part in parts], axis=1)
-    return float(np.log(outline.max() / max(outline[0], outline[-1])))
+    outline = np.log(np.median([part.mean(axis=1) for part in parts], axis=1))
+    rises = outline.max() - outline[[0, -1]]
+    # The gains of successive profiles rise too, but they also fall and rise again.
+    dips = (np.abs(np.diff(outline)).sum() - rises.sum()) / 2
+    return float(rises.min() - max(0, dips - _DIPS_OF_A_TARGET))

@@ -16,7 +16,8 @@ def join_parts(variables: list[Variable]) -> list[Variable]:
     for first, second in _pairs([each.name for each in variables]).items():
         real, imaginary = variables[first], variables[second]
         if real.shape == imaginary.shape and real.is_numeric and imaginary.is_numeric:
-            joined[first] = _join_variables(real, imaginary)
+            notes = (*real.notes, f"imaginary parts: {imaginary.name!r}")
+            joined[first] = replace(real.with_imaginary(imaginary), notes=notes)
             joined.pop(second, None)
     return list(joined.values())
 
@@ -32,14 +33,6 @@ def _pairs(names: list[str]) -> dict[int, int]:
         for imaginary in _PARTNERS[real]
         if (partner := (scope, said - {real} | {imaginary})) in positions
     }
-
-
-def _join_variables(real: Variable, imaginary: Variable) -> Variable:
-    def fetch(rows: slice, columns: slice) -> Array:
-        return real.fetch(rows, columns) + 1j * imaginary.fetch(rows, columns)
-
-    notes = (*real.notes, f"imaginary parts: {imaginary.name!r}")
-    return replace(real, dtype=np.dtype(complex), fetch=fetch, notes=notes)
 
 
 def _join_columns(table: Variable) -> Variable:

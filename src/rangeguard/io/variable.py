@@ -78,6 +78,15 @@ class Variable:
             columns=None,
         )
 
+    def with_imaginary(self, imaginary: "Variable") -> "Variable":
+        @np.errstate(invalid="ignore")  # Widening some NaNs warns; they make a bad row anyway.
+        def fetch(rows: slice, columns: slice) -> Array:
+            block = self.fetch(rows, columns).astype(complex)
+            block.imag = imaginary.fetch(rows, columns).real
+            return block
+
+        return replace(self, dtype=np.dtype(complex), fetch=fetch)
+
     def take(self, positions: Array) -> "Variable":
         """Only the columns at these positions."""
 

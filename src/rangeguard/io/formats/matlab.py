@@ -1,7 +1,7 @@
 """MATLAB files of versions 5 to 7.
 
 SciPy's reader allocates whatever a nested cell declares and can crash on a damaged type code.
-This one only takes views of bytes that are really there.
+This one only takes views of bytes that are really there, and leaves large matrices on disk.
 """
 
 import math
@@ -14,9 +14,11 @@ from pathlib import Path
 
 import numpy as np
 
+from rangeguard.io.formats.mapped import LARGE_BYTES, Mapped
 from rangeguard.io.formats.nested import MATLAB_OBJECT, Node, characters, flatten
+from rangeguard.io.formats.stored import spool, stored_matrix
 from rangeguard.io.limits import MAX_ELEMENTS, MAX_LOADED_BYTES, MAX_NESTING, require_within
-from rangeguard.io.variable import Variable
+from rangeguard.io.variable import Variable, matrix_shape
 from rangeguard.profiles import Array
 
 _HEADER_BYTES = 128
@@ -32,19 +34,21 @@ Element = tuple[int, memoryview]
 
 def open_matlab(path: Path, stack: ExitStack) -> list[Variable]:
     require_within(path.stat().st_size, MAX_LOADED_BYTES, "bytes", _TOO_LARGE)
-    data = memoryview(path.read_bytes())
-    parser = _Parser("<" if data[_HEADER_BYTES - 1] == ord("M") else ">")
-    elements = list(parser.elements(data[_HEADER_BYTES:]))
+    whole = Mapped.of(stack.enter_context(path.open("rb")))
+    parser = _Parser("<" if whole.data[_HEADER_BYTES - 1] == ord("M") else ">", whole)
+    elements = list(parser.elements(whole.data[_HEADER_BYTES:]))
     size = sum(map(parser.unpacked_size, elements))
     require_within(size, MAX_LOADED_BYTES, "bytes when unpacked", _TOO_LARGE)
-    tree = dict(parser.matrix(parser.unpack(element), 0) for element in elements)
+    tree = dict(parser.matrix(parser.unpack(element, stack), 0) for element in elements)
     tree.pop("", None)  # MATLAB's private store for objects.
     return list(flatten(tree))
 
 
 class _Parser:
-    def __init__(self, byte_order: str) -> None:
+    def __init__(self, byte_order: str, whole: Mapped) -> None:
         self.byte_order = byte_order
+        # `current` holds the large variable being parsed: the file itself, or an unpacked copy.
+        self.whole = self.current = whole
         self.seen = count(1)
 
     def elements(self, data: memoryview) -> Iterator[Element]:
@@ -69,18 +73,29 @@ class _Parser:
         tag = zlib.decompressobj().decompress(data[:4096], 8)
         return int(struct.unpack(f"{self.byte_order}II", tag)[1])
 
-    def unpack(self, element: Element) -> memoryview:
+    def unpack(self, element: Element, stack: ExitStack) -> memoryview:
         code, data = element
+        self.current = self.whole
         if code != _COMPRESSED:
             return data
-        stream = zlib.decompressobj()
-        unpacked = stream.decompress(data, self.unpacked_size(element) + 16)
-        if not stream.eof:
-            raise EOFError("a compressed variable is not of its stated size")
-        return memoryview(unpacked)[8:]
+        size = self.unpacked_size(element)
+        pieces = self.whole.inflate(data, size)
+        if size + 8 < LARGE_BYTES:
+            return memoryview(b"".join(pieces))[8:]
+        self.current = Mapped.of(spool(pieces, stack))
+        return self.current.data[8:]
 
     def numbers(self, element: Element) -> Array:
         return np.frombuffer(element[1], self.byte_order + _NUMBERS[element[0]])
+
+    def array(self, element: Element, shape: list[int]) -> Variable:
+        values = self.numbers(element).reshape(shape, order="F")
+        if values.nbytes < LARGE_BYTES:
+            return Variable.of("", values)
+        file, offset = self.current.file, self.current.offset(element[1])
+        return stored_matrix(
+            file, offset, matrix_shape(values.shape)[::-1], values.dtype
+        ).transposed()
 
     def matrix(self, data: memoryview, depth: int) -> tuple[str, Node]:
         require_within(depth, MAX_NESTING, "levels of nesting", "save plain matrices")
@@ -98,17 +113,16 @@ class _Parser:
             return name, Variable.unreadable(name, MATLAB_OBJECT)
         shape = np.frombuffer(dimensions[1], f"{self.byte_order}i4").tolist()
         real, *imaginary = body
-        values = self.numbers(real)
-        if real[0] == _UTF8:
-            values = np.frombuffer(str(real[1], "utf-8", "replace").encode("utf-32-le"), "<u4")
         if kind == _CHAR:
+            values = self.numbers(real)
+            if real[0] == _UTF8:
+                values = np.frombuffer(str(real[1], "utf-8", "replace").encode("utf-32-le"), "<u4")
             is_whole = values.size == math.prod(shape) and len(shape) > 1
             return name, characters(values.reshape(shape if is_whole else (1, -1), order="F"))
         if bits & _IS_COMPLEX:
             (part,) = imaginary
-            values = values.astype(np.result_type(values, self.numbers(part), np.complex64))
-            values.imag = self.numbers(part)
-        return name, Variable.of(name, values.reshape(shape, order="F"))
+            return name, self.array(real, shape).with_imaginary(self.array(part, shape))
+        return name, self.array(real, shape)
 
     def fields(self, body: list[Element], depth: int) -> Node:
         width, (_, titles), *children = body
