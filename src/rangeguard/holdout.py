@@ -11,9 +11,9 @@ import numpy as np
 from rangeguard.profiles import Array, Profiles
 
 FOLDS = 5
-SECTOR_DEG = 8.0
+SECTOR_DEG = 6.0
 MIN_BLOCKS = 3
-# Without tracks or aspects, each type is cut into as many runs as a full turn has sectors.
+# Without tracks or aspects, each type is cut into at most this many runs.
 RUNS_PER_TYPE = 45
 SHORTEST_RUN = 5
 

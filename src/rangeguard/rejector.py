@@ -1,6 +1,7 @@
 """The rejector: preprocessing, a detector and a calibrated threshold."""
 
 import hashlib
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -68,6 +69,11 @@ class Rejector:
             raise RangeguardError(f"the seed must not be negative, as {self.seed} is")
         known = as_profiles(known)
         known.require_valid()
+        if known.labels is not None and len(np.unique(known.labels)) > max(10, len(known) / 2):
+            raise RangeguardError(
+                f"{known.source}: its labels name fewer than 2 profiles each, so they are not "
+                "types; choose others with --labels, or give --labels none"
+            )
         examples = None if unknown is None else _checked(unknown, known.cells).profiles
         with resumable(checkpoints):
             model = self._fit(known, examples, hold_out(known, self.seed))
@@ -155,7 +161,7 @@ class Rejector:
         return self
 
     def enroll(self, new: Data) -> Self:
-        """Add types or profiles to the library and recalibrate, faster than fitting again."""
+        """Add types or profiles to the library and recalibrate, without the original files."""
         model = self._model
         if model.memory is None:
             raise RangeguardError(
@@ -169,6 +175,12 @@ class Rejector:
             )
         held = memory.hold_out.followed_by(hold_out(new, self.seed))
         extended = self._fit(_joined(memory.known, new), memory.unknown, held, memory.state)
+        if model.provenance[-1]["action"] == "calibrate":
+            warnings.warn(
+                "the threshold now comes from the library again; repeat `calibrate` to use field "
+                "profiles",
+                stacklevel=2,
+            )
         self.model_ = replace(extended, provenance=[*model.provenance, _record("enroll", new)])
         return self
 

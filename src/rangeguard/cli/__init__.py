@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import typer
 
-from rangeguard.cli import data, demo, models, scoring
+from rangeguard.cli import benchmark, data, demo, models, report, scoring
 from rangeguard.cli.printing import note
 from rangeguard.errors import RangeguardError
 
@@ -29,7 +29,9 @@ for command in (
     models.calibrate,
     models.enroll,
     scoring.watch,
+    report.report,
     models.export,
+    benchmark.benchmark,
 ):
     app.command()(command)
 

@@ -12,6 +12,8 @@ NEAREST, RIVALS = 3, 7
 # Excess roughness times the smoothing's noise gain, as a squared mean absolute distance.
 NOISE_WEIGHT = 0.5
 RADIUS_SLACK = 0.3
+# A stranger may be far from the rivals too, so their log distance counts only this far past r.
+RIVAL_REACH = 0.45
 
 
 class Detail:
@@ -68,10 +70,11 @@ class Detail:
         )
         noise = excess.op("Relu").reshape(-1, 1) * self.noise_weight
         radius = (nearest.lookup(np.exp(2 * self.log_radii)) + noise).op("Log").reduce("Mean") * 0.5
+        rivals = self._rivals(distance, types).op("Min", radius + RIVAL_REACH)
         novelty = (
             distance.slice(0, NEAREST).reduce("Mean")
             - radius * float(self.radius_weight)
-            - self._rivals(distance, types) * float(self.rival_weight)
+            - rivals * float(self.rival_weight)
         )
         if self.unknown is not None:
             lead = distance.slice(0, 1) - self.unknown.search(copies)[0].slice(0, 1)

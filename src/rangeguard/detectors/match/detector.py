@@ -50,6 +50,7 @@ class Match(Detector):
         known, held = library.known, library.hold_out or hold_out(library.known)
         types = type_numbers(known)
         entries = Entries(known.profiles, types, held.blocks, held.folds)[held.order]
+        entries = entries[_first_copies(entries)]
         quota = max(self.templates // (types.max() + 1), LEAST_TEMPLATES_PER_TYPE)
         front = FrontEnd.suited_to(known.profiles)
         weights = (self.radius_weight, self.rival_weight, self.noise_weight)
@@ -91,6 +92,13 @@ class Match(Detector):
             is_share = value is None or (isinstance(value, int | float) and 0 <= value <= 1)
             if name.endswith("_weight") and not is_share:
                 raise RangeguardError(f"{name} must be from 0 to 1, not {value!r}")
+
+
+def _first_copies(entries: Entries) -> Array:
+    """The rows without repeats, which would crowd out the other neighbours."""
+    rows = range(len(entries))
+    first = {(entries.types[row], hash(entries.values[row].tobytes())): row for row in rows[::-1]}
+    return np.sort(list(first.values()))
 
 
 def _stretches_noticed(detail: Detail, sample: Entries) -> float:

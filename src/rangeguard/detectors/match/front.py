@@ -1,6 +1,6 @@
 """The form in which `match` compares profiles: aligned, smoothed log amplitudes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -12,11 +12,14 @@ from rangeguard.profiles import Array
 # Power 30 dB below a profile's mean is not told apart from none.
 FLOOR = 1e-3
 SAMPLE_ROWS = 1000
+SHORTEST_WINDOW = 256
 
 
 @dataclass(frozen=True)
 class FrontEnd:
     raw_cells: int
+    window: int
+    """How many raw cells around the target are kept."""
     oversampling: int
     """How many raw cells make one compared cell."""
     smoothing: float
@@ -27,16 +30,16 @@ class FrontEnd:
         """Single pulses are rough with speckle and need more smoothing than averaged profiles."""
         sample = profiles[:: max(1, len(profiles) // SAMPLE_ROWS)]
         cells = profiles.shape[1]
-        plain = cls(cells, _oversampling(sample), smoothing=1.0)
+        plain = cls(cells, _window(sample), _oversampling(sample), smoothing=1.0)
         program = compile_rule(
             lambda x: {"roughness": roughness(plain.amplitude(x), plain.cells)}, cells
         )
         typical = np.median(program.run(sample, "roughness")[0])
-        return cls(cells, plain.oversampling, float(0.3 + 2.4 * np.sqrt(typical)))
+        return replace(plain, smoothing=float(0.3 + 2.4 * np.sqrt(typical)))
 
     @property
     def cells(self) -> int:
-        return -(-self.raw_cells // self.oversampling)
+        return -(-self.window // self.oversampling)
 
     @property
     def noise_gain(self) -> float:
@@ -46,8 +49,12 @@ class FrontEnd:
     def amplitude(self, x: Value) -> Value:
         """Centred on the target, with a mean power of 1."""
         centred = align(x, self.raw_cells)
+        if self.window < self.raw_cells:
+            # The noise of the long window blurred the first centre.
+            start = (self.raw_cells - self.window) // 2
+            centred = align(centred.slice(start, start + self.window), self.window)
         if self.oversampling > 1:
-            centred = centred.op("Slice", [0], [self.raw_cells], [1], [self.oversampling])
+            centred = centred.op("Slice", [0], [self.window], [1], [self.oversampling])
         return normalise(centred.op("Abs")) * float(np.sqrt(self.cells))
 
     def levels(self, amplitude: Value) -> Value:
@@ -80,6 +87,19 @@ def gaussian(width: float, reach: int | None = None) -> Array:
 
 def _log_amplitude(amplitude: Value) -> Value:
     return (amplitude * amplitude + FLOOR).op("Log") * 0.5
+
+
+def _window(profiles: Array) -> int:
+    """The span of the library's echoes and half as much again. The rest holds only noise."""
+    cells = profiles.shape[1]
+    if cells <= SHORTEST_WINDOW:
+        return int(cells)
+    program = compile_rule(lambda x: {"shape": normalise(align(x, cells))}, cells)
+    power = np.mean(program.run(profiles, "shape")[0] ** 2, axis=0)
+    power = np.convolve(power, np.ones(15) / 15, "same")
+    echoes = np.flatnonzero(power > 1.3 * np.quantile(power, 0.2) + FLOOR / cells)
+    reach = np.abs(echoes - cells // 2).max() if len(echoes) else cells
+    return int(np.clip(3 * reach, SHORTEST_WINDOW, cells))
 
 
 def _oversampling(profiles: Array) -> int:

@@ -117,6 +117,9 @@ def _whitening(outlines: Array, types: Array) -> Array:
     within = outlines.copy()
     for number in np.unique(types):
         within[types == number] -= outlines[types == number].mean(axis=0)
-    spread = within.std(axis=0) + 1e-3
+    # A small library cannot estimate all of this, and would look tighter than its targets are.
+    freedom = len(outlines) - len(np.unique(types)) + 1
+    doubt = outlines.shape[1] / freedom
+    spread = np.sqrt(within.var(axis=0) + doubt * outlines.var(axis=0)) + 1e-3
     variances, directions = np.linalg.eigh(np.cov((within / spread).T))
-    return np.asarray(directions / np.sqrt(variances + 0.05) / spread[:, None])
+    return np.asarray(directions / np.sqrt(variances + 0.05 + 10 * doubt) / spread[:, None])
