@@ -9,13 +9,6 @@ from rangeguard.networks.attention import DualAttention
 from rangeguard.networks.autoencoder import Architecture, Decoder, Encoder
 from rangeguard.networks.layers import Block, Convolution
 from rangeguard.networks.mixture import Mixture, survivors
-from rangeguard.networks.training import seeded
-
-
-@pytest.fixture(autouse=True)
-def _seeded():
-    with seeded(0):
-        yield
 
 
 def assert_same_values_and_gradients(ours, plain, inputs, weights):
@@ -71,6 +64,16 @@ def test_channel_attention_by_hand():
     expected = [[1.5, 0.25], [1.5, 1 + 0.5 * math.e / (1 + math.e)]]
     result = attention(torch.tensor([[[1.0, 0.0], [1.0, 1.0]]]))
     np.testing.assert_allclose(result[0].detach(), expected, rtol=1e-6)
+
+
+def test_channel_attention_keeps_its_values_and_gradients_where_weights_underflow():
+    attention = DualAttention(4, 6, channel=True, position=False).double()
+    alpha = attention.channel.alpha
+    alpha.data.fill_(0.3)
+    maps = (6 * torch.randn(3, 4, 6, dtype=torch.float64)).requires_grad_()
+    assert_same_values_and_gradients(
+        attention, lambda a: alpha * (a @ a.mT).softmax(2) @ a + a, maps, [alpha]
+    )
 
 
 def test_position_attention_by_hand():

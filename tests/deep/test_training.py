@@ -61,6 +61,18 @@ def test_no_batch_is_a_single_row(rows, batch_size):
     assert len(run(Regression(rows), batch_size=batch_size)["loss"]) == 6
 
 
+def test_weight_decay_is_the_gradient_of_the_penalty_in_equation_11():
+    class Cancelling(Regression):
+        def forward(self, rows, generator):
+            return -0.5 / 2 * sum(weight.square().sum() for weight in self.parameters())
+
+    objective = Cancelling()
+    run(objective, weight_decay=0.5)
+    assert torch.equal(weights(objective), weights(Cancelling()))
+    run(objective, weight_decay=0.5, optimiser="adamw")
+    assert not torch.equal(weights(objective), weights(Cancelling()))
+
+
 def test_learning_rate_shapes():
     def rates(shape):
         return [Schedule(1, 1, 2.0, shape=shape).rate(done) for done in (0, 0.5, 1)]
