@@ -48,7 +48,7 @@ def test_every_figure_is_there(page):
 
 def test_bad_rows_are_named_and_keep_the_numbering(page, network, field):
     assert "4 bad rows" in page["summary"]
-    assert "Row 0-2 is all zero. Row 7 has a missing" in page["summary"]
+    assert "Each of rows 0-2 is all zero. Row 7 has a missing" in page["summary"]
     novelty = network.decide(field, allow_bad=True).novelty
     assert f"Row {np.where(np.isfinite(novelty), novelty, -np.inf).argmax()}," in page["novel"]
 

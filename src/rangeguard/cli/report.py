@@ -60,7 +60,10 @@ def report(
         write_native(new, path)
         say(f"Wrote {path}: {len(new):,} profiles")
     if paths and rejector.model_.memory is not None:
-        say(f"To add them: rangeguard enroll {shlex.join(map(str, [model, *paths]))} -o NEW_MODEL")
+        # Several files without labels would otherwise take their file names as types.
+        options = [] if rejector.types else ["--labels", "none"]
+        arguments = shlex.join(map(str, [model, *paths, *options]))
+        say(f"To add them: rangeguard enroll {arguments} -o NEW_MODEL")
 
 
 def _parse_groups(requests: list[str]) -> list[tuple[list[int], str]]:

@@ -65,7 +65,7 @@ def plot_novelty(ax: Axes, findings: Findings) -> None:
     if is_logarithmic:
         ax.set_xscale("log")
         ax.xaxis.set_major_formatter("{x:g}")
-    ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
     legend_above(ax)
 
 

@@ -31,6 +31,7 @@ PANELS_PER_ROW = 4
 @dataclass(frozen=True)
 class Group:
     count: int
+    rows: str
     tracks: int | None
     closest: tuple[str, float]
     """The commonest closest type, and its share."""
@@ -163,6 +164,7 @@ def _group(findings: Findings, indices: Array, is_drawn: bool) -> Group:
     members, plot = findings.data[indices], profile_figures.plot_group
     return Group(
         len(members),
+        spans(findings.rows[indices].tolist()),
         None if members.tracks is None else len(np.unique(members.tracks)),
         _commonest(findings.decisions.label[indices]),
         None if members.labels is None else _commonest(members.labels),

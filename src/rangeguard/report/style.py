@@ -49,10 +49,10 @@ def legend_above(ax: Axes) -> None:
     """One row over the axes, where it hides no data."""
     ax.legend(
         loc="lower left",
-        bbox_to_anchor=(0, 1),
+        bbox_to_anchor=(0, 1.03),
         ncols=4,
         frameon=False,
-        borderaxespad=0.3,
+        borderaxespad=0,
         borderpad=0,
         handlelength=1.4,
         handletextpad=0.5,
