@@ -8,6 +8,9 @@ import numpy as np
 from rangeguard.errors import RangeguardError
 from rangeguard.profiles import Array
 
+# Some of a track's novelty never averages out, however little the held-out blocks show of it.
+MOST_PASSING = 0.7
+
 
 def needed_for(false_alarm: float) -> int:
     """The fewest held-out scores with which a p-value can be as low as the rate."""
@@ -66,9 +69,9 @@ class Calibration:
                 f"held-out blocks and the model has {self.block_count} ({self.kind}); "
                 "calibrate it on more tracks of known targets"
             )
-        # A longer track is compared with the longest stretch that enough blocks have. Its mean
-        # varies less than theirs, so it is rejected less often than asked, not more.
-        longest = np.sort(self._sizes)[-max(needed, self.block_count // 3, 1)]
+        longest = int(np.sort(self._sizes)[-max(needed, self.block_count // 3, 1)])
+        if (lengths > longest).any():
+            mean_novelty = self._as_if_shorter(mean_novelty, lengths, longest)
         lengths = np.minimum(lengths, longest)
         p_values = np.empty(len(lengths))
         for length in np.unique(lengths):
@@ -76,6 +79,21 @@ class Calibration:
             chosen = lengths == length
             p_values[chosen] = tail[means.searchsorted(mean_novelty[chosen])]
         return p_values
+
+    def _as_if_shorter(self, mean_novelty: Array, lengths: Array, longest: int) -> Array:
+        """Spread the means of longer tracks as widely as those of the longest held-out stretches.
+
+        The variance of a mean is modelled as lasting + passing / length.
+        """
+        short = -(-longest // 3)
+        means = self._stretches(longest)[0]
+        variance, excess = means.var(), self._stretches(short)[0].var() - means.var()
+        if short == longest or variance == 0:
+            return mean_novelty
+        passing = np.clip(excess * short / (longest - short) / variance, 0, MOST_PASSING)
+        remaining = 1 - passing * (1 - np.minimum(longest / lengths, 1))
+        stretched = means.mean() + (mean_novelty - means.mean()) / np.sqrt(remaining)
+        return np.where(lengths > longest, stretched, mean_novelty)
 
     def _stretches(self, length: int) -> tuple[Array, Array]:
         """Sorted means of all stretches of a length, and the p-value of a score just below each."""

@@ -35,7 +35,7 @@ def fit_model(
             "are supported; check the orientation with `rangeguard inspect`"
         )
     everything = np.ones(len(known), dtype=bool)
-    held_out = everything if detector.cross_validates else hold_out.folds == 0
+    held_out = everything if detector.cross_validates else hold_out.fifth
     training = np.flatnonzero(everything if detector.cross_validates else ~held_out)
     _require_enough(known, int(held_out.sum()), len(training), false_alarm)
 

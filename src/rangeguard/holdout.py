@@ -11,6 +11,8 @@ import numpy as np
 from rangeguard.profiles import Array, Profiles
 
 FOLDS = 5
+# A track is a recording of its own, as a field track will be, so few are held out with it.
+TRACK_FOLDS = 8 * FOLDS
 SECTOR_DEG = 6.0
 MIN_BLOCKS = 3
 # Without tracks or aspects, each type is cut into at most this many runs.
@@ -27,6 +29,11 @@ class HoldOut:
     order: Array
     """The rows block by block, each block in the order in which a track would meet them."""
     kind: str
+
+    @property
+    def fifth(self) -> Array:
+        """The rows that a method sets aside if it cannot hold out every fold in turn."""
+        return np.asarray(self.folds % FOLDS == 0)
 
     def __getitem__(self, rows: Array) -> "HoldOut":
         order = np.argsort(np.argsort(self.order)[rows])
@@ -61,7 +68,8 @@ def hold_out(known: Profiles, seed: int = 0) -> HoldOut:
             position[rows] = known.aspect_deg[rows] % 360
         # Folds take turns, so that neighbouring blocks are never held out together, and in step
         # across types, since a view that the library lacks is usually lacking for all of them.
-        folds[rows] = (groups - turn % (groups.max() + 1)) % FOLDS
+        count = TRACK_FOLDS if kind == "tracks" else FOLDS
+        folds[rows] = (groups - turn % (groups.max() + 1)) % count
     return HoldOut(blocks, folds, np.lexsort((position, blocks)), ", ".join(sorted(kinds)))
 
 

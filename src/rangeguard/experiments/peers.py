@@ -48,7 +48,7 @@ class Peer:
 
     def fit(self, known: Profiles, unknown: Profiles | None = None) -> Self:
         held = hold_out(known, self.seed)
-        is_held = (held.folds == 0) & self.calibrate
+        is_held = held.fifth & self.calibrate
         if self.calibrate and is_held.sum() < needed_for(self.false_alarm):
             raise RangeguardError(
                 f"{known.source}: {is_held.sum()} held-out profiles are too few for a false-alarm "
