@@ -118,8 +118,8 @@ class Front(nn.Sequential):
 
     def forward(self, maps: Tensor) -> Tensor:
         if not torch.jit.is_tracing():
-            maps = super().forward(maps)
-            return maps
+            result: Tensor = super().forward(maps)
+            return result
         first, second = cast("tuple[Block, Block]", self)
         # ONNX Runtime works on 16 channels at a time, so two positions of 8 travel as one.
         weights, bias = first.folded(4)
