@@ -71,6 +71,7 @@ def fit_model(
         calibration=Calibration(novelty[rows], hold_out.blocks[rows], hold_out.kind),
         levels=describe_levels(known.profiles),
         steps=[(names.get(type(step), type(step).__name__), step.get_params()) for step in steps],
+        parameters={k: v for k, v in detector.get_params().items() if k != "device"},
         depends_on_gain=_depends_on_gain(program, known.profiles[training[:16]]),
         history=detector.history_,
         provenance=[],

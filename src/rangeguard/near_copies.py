@@ -17,8 +17,10 @@ PROBES = 300
 SMALLEST_CLUSTER = 4
 # These two bound the cost of k-means, which would otherwise be quadratic.
 MOST_CLUSTERS, CLUSTERED_ROWS = 1000, 10_000
-# Clusters are too fine if other clusters come closer than this share of their coarsest distance.
-APART = 0.85
+# Clusters are too fine if the gaps between them, at either quantile, shrink below this share of
+# the gaps between the coarsest ones.
+JUDGED_QUANTILES = [0.1, 0.5]
+APART = np.array([0.6, 0.85])
 
 
 class NearCopies:
@@ -36,21 +38,22 @@ class NearCopies:
         """The finest clusters that keep near-copies together about as well as `fewest` do."""
         finest = min(len(self._sketches) // SMALLEST_CLUSTER, MOST_CLUSTERS)
         coarsest = self._k_means(min(fewest, max(finest, 5)))
-        least = APART * self._gap(coarsest)
+        least = APART * np.quantile(self._gaps(coarsest), JUDGED_QUANTILES)
         while finest > fewest:
-            if self._gap(groups := self._k_means(finest)) >= least:
+            groups = self._k_means(finest)
+            if (np.quantile(self._gaps(groups), JUDGED_QUANTILES) >= least).all():
                 return groups
             finest //= 2
         return coarsest
 
-    def _gap(self, groups: Array) -> float:
-        """The typical distance to the nearest profile of another group."""
+    def _gaps(self, groups: Array) -> Array:
+        """Each probe's distance to the nearest profile of another group."""
         is_other = groups[self._probes, None] != groups
-        return float(np.median(self._distances.min(axis=1, where=is_other, initial=np.inf)))
+        return np.asarray(self._distances.min(axis=1, where=is_other, initial=1e30))
 
     def _k_means(self, count: int) -> Array:
         sample = self._sketches[:: -(-len(self._sketches) // CLUSTERED_ROWS)]
-        means = KMeans(count, init="random", n_init=1, max_iter=10, random_state=0)
+        means = KMeans(count, n_init=1, max_iter=10, random_state=0)
         # Repeated profiles can leave fewer distinct clusters than asked, which does no harm.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             return np.asarray(means.fit(sample).predict(self._sketches))

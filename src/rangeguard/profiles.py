@@ -1,5 +1,6 @@
 """The record that every reader gives and every method takes."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -69,6 +70,10 @@ class Profiles:
     @property
     def cells(self) -> int:
         return int(self.profiles.shape[1])
+
+    def digest(self) -> str:
+        """The SHA-256 of the amplitudes, by which a model knows the data that it has seen."""
+        return hashlib.sha256(self.profiles.data).hexdigest()
 
     def bad_rows(self) -> dict[int, str]:
         """The rows that cannot be range profiles, each with its cause."""

@@ -1,6 +1,5 @@
 """The rejector: preprocessing, a detector and a calibrated threshold."""
 
-import hashlib
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -175,7 +174,7 @@ class Rejector:
             )
         held = memory.hold_out.followed_by(hold_out(new, self.seed))
         extended = self._fit(_joined(memory.known, new), memory.unknown, held, memory.state)
-        if model.provenance[-1]["action"] == "calibrate":
+        if [entry["action"] for entry in model.provenance[-1:]] == ["calibrate"]:
             warnings.warn(
                 "the threshold now comes from the library again; repeat `calibrate` to use field "
                 "profiles",
@@ -270,6 +269,8 @@ class Rejector:
         from rangeguard.preprocess import STEPS, make_steps
 
         options = {"seed": self.seed, "device": self.device, **(self.options or {})}
+        if previous is not None:
+            options |= self.model_.parameters
         detector = make_detector(self.method, self.preset, **options)
         if unknown is not None and not detector.learns_from_unknown:
             raise RangeguardError(
@@ -323,5 +324,5 @@ def _record(action: str, data: Profiles) -> dict[str, Any]:
         "rangeguard": version("rangeguard"),
         "source": PurePath(data.source).name,
         "profiles": len(data),
-        "sha256": hashlib.sha256(data.profiles.data).hexdigest(),
+        "sha256": data.digest(),
     }

@@ -126,7 +126,8 @@ class Watcher:
             answer["track_decision"] = "unknown" if p_value <= rate else "known"
 
     def _track(self, name: str) -> TrackScore:
-        self._tracks[name] = self._tracks.pop(name, None) or TrackScore()
+        self._tracks.setdefault(name, TrackScore())
+        self._tracks.move_to_end(name)
         if len(self._tracks) > MAX_TRACKS:
             self._tracks.popitem(last=False)
         return self._tracks[name]

@@ -1,6 +1,5 @@
 """The page that shows what a rejector makes of a data set."""
 
-import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -59,7 +58,7 @@ def write_findings(findings: Findings, path: StrPath) -> None:
     bad_rows = defaultdict(list)
     for row, cause in findings.bad_rows.items():
         bad_rows[cause].append(row)
-    digest = hashlib.sha256(data.profiles.data).hexdigest()
+    digest = data.digest()
     groups = candidate_groups(findings)
     write_page(
         "report.html",

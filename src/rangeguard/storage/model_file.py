@@ -22,7 +22,8 @@ from rangeguard.runtime import Program
 from rangeguard.storage.model import Memory, Model
 
 FORMAT_VERSION = 1
-PLAIN_FIELDS = ("cells", "steps", "depends_on_gain", "history", "provenance")
+PLAIN_FIELDS = ("cells", "steps", "parameters", "depends_on_gain", "history", "provenance")
+PROVENANCE = ("action", "time", "rangeguard", "source", "profiles", "sha256")
 HOLD_OUT_ARRAYS = ("blocks", "folds", "order")
 
 
@@ -106,7 +107,12 @@ def _model(description: Mapping[str, Any], arrays: Mapping[str, Array]) -> Model
         calibration=Calibration(novelty, blocks, description["calibration_kind"]),
         levels=arrays["levels"],
         memory=_memory(description, arrays, types) if "hold_out_kind" in description else None,
-        **{name: description[name] for name in PLAIN_FIELDS},
+        cells=description["cells"],
+        steps=[(str(name), dict(arguments)) for name, arguments in description["steps"]],
+        parameters=dict(description["parameters"]),
+        depends_on_gain=bool(description["depends_on_gain"]),
+        history={name: list(map(float, curve)) for name, curve in description["history"].items()},
+        provenance=[{key: each[key] for key in PROVENANCE} for each in description["provenance"]],
     )
 
 

@@ -51,4 +51,4 @@ def penalty(tag: Value, entry_tags: Array) -> Value:
 
 def evenly(rows: Array, count: int) -> Array:
     """At most `count` of the rows, evenly spaced."""
-    return rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).round().astype(int)]
+    return rows.take(np.linspace(0, len(rows) - 1, min(count, len(rows))).round().astype(int))

@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+
+from rangeguard import Profiles
+from rangeguard.holdout import hold_out
+
+
+@pytest.fixture
+def copies():
+    """60 distinct targets, each recorded 10 times in a row, and each row's target."""
+    rng = np.random.default_rng(0)
+    shapes = rng.lognormal(size=(60, 64)) * np.hanning(64) ** 4 + 0.01
+    return np.repeat(shapes, 10, axis=0) * rng.uniform(0.99, 1.01, (600, 64)), np.arange(600) // 10
+
+
+def groups_split(groups, parts):
+    return np.mean([len(set(parts[groups == group])) > 1 for group in np.unique(groups)])
+
+
+def test_tracks_come_before_aspects_and_stay_whole(library):
+    held = hold_out(library)
+    assert held.kind == "tracks"
+    assert groups_split(library.tracks, held.blocks) == groups_split(held.blocks, held.folds) == 0
+
+
+def test_a_fifth_of_every_type_is_set_aside(library):
+    fifth = hold_out(library).fifth
+    for name in np.unique(library.labels):
+        assert fifth[library.labels == name].mean() == pytest.approx(0.2, abs=0.04)
+
+
+def test_sectors_wrap_and_are_held_out_for_all_types_at_once(copies):
+    aspects = np.tile(np.arange(300.0), 2) + np.repeat([0, -360], 300)
+    held = hold_out(Profiles(copies[0], np.repeat(["a", "b"], 300), aspect_deg=aspects))
+    assert held.kind == "aspect sectors"
+    assert held.blocks[:13].tolist() == [0] * 6 + [1] * 6 + [2]
+    assert (held.folds[:300] == held.folds[300:]).all()
+    assert (np.diff(held.folds[:300:6]) != 0).all()
+
+
+def test_rows_in_recording_order_are_cut_into_runs(copies):
+    held = hold_out(Profiles(copies[0]))
+    assert held.kind == "contiguous runs"
+    assert set(np.diff(held.blocks)) == {0, 1}
+
+
+def test_shuffled_near_copies_are_found_and_held_out_together(copies):
+    order = np.random.default_rng(1).permutation(600)
+    held = hold_out(Profiles(copies[0][order]))
+    assert held.kind == "clusters of similar profiles"
+    assert groups_split(copies[1][order], held.blocks) < 0.1

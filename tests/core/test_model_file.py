@@ -1,0 +1,107 @@
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+import safetensors.numpy
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rangeguard import Profiles, RangeguardError, Rejector
+from rangeguard.graph import trace
+from rangeguard.runtime import Program
+from rangeguard.storage import model_file
+
+STORED = Path(__file__).parent / "format-1"
+
+
+@pytest.mark.parametrize("method", ["match", "dmmsvdd", "iforest"])
+def test_stored_files_of_format_1_decide_as_when_they_were_written(method):
+    stored, rejector = np.load(STORED / "expected.npz"), Rejector.load(STORED / f"{method}.rg")
+    decisions = rejector.decide(stored["profiles"])
+    np.testing.assert_allclose(decisions.novelty, stored[f"{method}_novelty"], 1e-3, 1e-3)
+    assert (decisions.unknown == stored[f"{method}_unknown"]).all()
+    assert (decisions.label == stored[f"{method}_label"]).all()
+
+
+@pytest.mark.parametrize("method", ["match", "dmmsvdd"])
+def test_stored_files_of_format_1_still_enroll(method):
+    stored, rejector = np.load(STORED / "expected.npz"), Rejector.load(STORED / f"{method}.rg")
+    new = Profiles(stored["profiles"][20:], ["new"] * 20)
+    before = rejector.decide(new).unknown.mean()
+    assert rejector.enroll(new).decide(new).unknown.mean() < before
+    assert rejector.types == ["a", "b", "new"]
+
+
+def test_a_saved_model_keeps_everything(fitted, model_path, library):
+    loaded = Rejector.load(model_path)
+    assert (loaded.types, loaded.threshold) == (fitted.types, fitted.threshold)
+    assert loaded.model_.provenance[0]["profiles"] == len(library)
+    assert (loaded.model_.memory.known.profiles == library.profiles).all()
+
+
+@given(st.integers(0, 10**9), st.integers(1, 255), st.sampled_from(["head", "body", "cut"]))
+def test_any_damage_is_detected(model_path, place, flip, kind):
+    content = bytearray(model_path.read_bytes())
+    if kind == "cut":
+        del content[place % len(content) :]
+    else:
+        content[place % (1000 if kind == "head" else len(content))] ^= flip
+    damaged = model_path.with_name("damaged.rg")
+    damaged.write_bytes(content)
+    with pytest.raises(RangeguardError, match=r"damaged\.rg"):
+        Rejector.load(damaged)
+
+
+def resealed(source, target, change):
+    """Write a changed model with a checksum that fits, as a faulty writer would."""
+    arrays = safetensors.numpy.load_file(source)
+    change(arrays)
+    header = {"format": "rangeguard", "version": "1", "sha256": model_file._checksum(arrays)}
+    safetensors.numpy.save_file(arrays, target, header)
+    return target
+
+
+@pytest.mark.parametrize("key", ["settings", "types", "cells", "history", "provenance", "steps"])
+@pytest.mark.parametrize("value", [None, -1, "text", [[1]], {"a": 1}])
+def test_a_wrong_description_is_refused(tmp_path, key, value):
+    def change(arrays):
+        description = json.loads(arrays["description"].tobytes()) | {key: value}
+        arrays["description"] = np.frombuffer(json.dumps(description).encode(), np.uint8)
+
+    with pytest.raises(RangeguardError, match="damaged"):
+        Rejector.load(resealed(STORED / "match.rg", tmp_path / "m.rg", change))
+
+
+def test_a_newer_format_asks_for_an_upgrade(fitted, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(model_file, "FORMAT_VERSION", 2)
+        fitted.save(tmp_path / "m.rg")
+    with pytest.raises(RangeguardError, match="upgrade"):
+        Rejector.load(tmp_path / "m.rg")
+
+
+@pytest.mark.parametrize("cause", ["another file", "operator 'Loop'"])
+def test_a_graph_that_could_do_more_than_arithmetic_is_refused(rejector, tmp_path, cause):
+    graph = trace(lambda x: {"novelty": x + 1.0, "type": x}, 256)
+    if "file" in cause:
+        onnx.external_data_helper.set_external_data(graph.graph.initializer[0], "other.bin")
+    else:
+        graph.graph.node[0].op_type = "Loop"
+    rejector.model_ = replace(rejector.model_, program=Program(graph.SerializeToString()))
+    rejector.save(tmp_path / "m.rg")
+    with pytest.raises(RangeguardError, match=cause):
+        Rejector.load(tmp_path / "m.rg")
+
+
+def test_the_export_never_accepts_a_bad_profile(fitted, library, tmp_path):
+    fitted.export(tmp_path / "m.onnx")
+    profiles = library.profiles[:5].copy()
+    profiles[0], profiles[1, 7], profiles[2, 7], profiles[3, 7] = 0, np.nan, np.inf, -1
+    session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
+    unknown, kind = session.run(["unknown", "type"], {"profiles": profiles})
+    assert unknown.tolist() == [True] * 4 + [False]
+    assert kind[:4].tolist() == [-1] * 4
