@@ -107,7 +107,8 @@ class Pca(Step):
         if not 0 < self.variance < 1:
             raise RangeguardError(f"the variance to keep must lie in (0, 1), not {self.variance}")
         pca = PCA(self.variance, svd_solver="covariance_eigh").fit(profiles.astype(np.float64))
-        self.mean_, self.components_ = pca.mean_, pca.components_
+        self.mean_: Array = pca.mean_
+        self.components_: Array = pca.components_
 
     def apply(self, x: Value) -> Value:
         return (x - self.mean_) @ self.components_.T

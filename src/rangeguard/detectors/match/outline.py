@@ -81,7 +81,7 @@ def describe(x: Value, front: FrontEnd) -> Value:
 
     weight = (log_share.slice(0, 1, axis=1) * 0.5).op("Softmax", axis=2)
     before = weight.op("CumSum", 2, exclusive=1)
-    places = ((SHARES[:, None] - before) / weight).op("Clip", 0.0, 1.0).reduce("Sum")
+    places: Value = ((SHARES[:, None] - before) / weight).op("Clip", 0.0, 1.0).reduce("Sum")
     last = len(SHARES) - 1
     length = places.slice(last, last + 1) - places.slice(0, 1) + 1.0
     gaps = ((places.slice(1, last + 1) - places.slice(0, last) + 0.2) / length).op("Sqrt")

@@ -31,7 +31,8 @@ class Bank:
         sample = np.concatenate([np.roll(sample, shift, axis=1) for shift in (-3, 0, 3)])
         self.basis = _principal_directions(sample)
         coarse = levels @ self.basis
-        self.coarse, self.half_norms = coarse.T, (coarse**2).sum(axis=1) / 2
+        self.coarse: Array = coarse.T
+        self.half_norms: Array = (coarse**2).sum(axis=1) / 2
         counts = np.bincount(types)
         # Exclusions take up to a third of a type, and the shortlist must be filled without them.
         self.by_type = len(levels) - counts.max() >= 2 * OTHERS
