@@ -38,7 +38,8 @@ class Holistic(deep.Model):
         slopes = torch.where(outputs["features"] > 0, 1.0, SLOPE)
         gradients = (slopes * self.second.weight) @ self.first.weight
         likelihood = ((-outputs["novelty"]).sigmoid() + 0.01).log()
-        return (self.penalty * gradients.norm(dim=1) ** self.exponent - likelihood).mean()
+        steepness: Tensor = gradients.norm(dim=1) ** self.exponent
+        return (self.penalty * steepness - likelihood).mean()
 
     def score(self, x: Tensor) -> dict[str, Tensor]:
         x = functional.normalize(x)

@@ -6,6 +6,7 @@ of a convolution is a contiguous matrix that needs no copy. They use only tensor
 they run on any device.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -117,6 +118,11 @@ class ConvolveAndActivate(Function):
         scale = scale.repeat(len(weight) // len(scale), 1).unsqueeze(2)
         for_maps, for_weight = _convolve_back(context, inner, around, windows, weight * scale)
         return for_maps, for_weight * scale, None, None, None, None
+
+
+transpose: Callable[..., Tensor] = Transpose.apply
+convolve: Callable[..., Tensor] = Convolve.apply
+convolve_and_activate: Callable[..., Tensor] = ConvolveAndActivate.apply
 
 
 def _padded(positions: int, channels: int, size: int, like: Tensor) -> tuple[Tensor, Tensor]:

@@ -14,11 +14,12 @@ from torch.nn import functional
 from rangeguard.networks.kernels import (
     EPSILON,
     SLOPE,
-    Convolve,
-    ConvolveAndActivate,
-    Transpose,
+    convolve,
+    convolve_and_activate,
+    transpose,
     turned,
 )
+from rangeguard.networks.tracing import is_tracing
 from rangeguard.profiles import Array
 
 KERNEL = 5
@@ -26,17 +27,16 @@ KERNEL = 5
 
 def by_position(maps: Tensor) -> Tensor:
     """The maps as a contiguous (rows, positions, channels)."""
-    if torch.jit.is_tracing():
+    if is_tracing():
         return maps.transpose(1, 2)
     rows, channels, positions = maps.shape
-    matrix: Tensor = Transpose.apply(turned(maps).reshape(-1, rows))
-    return matrix.view(rows, positions, channels)
+    return transpose(turned(maps).reshape(-1, rows)).view(rows, positions, channels)
 
 
 def by_channel(cells: Tensor) -> Tensor:
     """The inverse of `by_position`, for training."""
     rows, positions, channels = cells.shape
-    return turned(Transpose.apply(cells.flatten(1)).view(positions, channels, rows))
+    return turned(transpose(cells.flatten(1)).view(positions, channels, rows))
 
 
 class Convolution(nn.Conv1d):
@@ -55,10 +55,9 @@ class Convolution(nn.Conv1d):
         self.register_buffer("taps", functional.one_hot(sources).float()[:, None], False)
 
     def forward(self, maps: Tensor) -> Tensor:
-        if torch.jit.is_tracing():
+        if is_tracing():
             return super().forward(_repeated(maps) if self.upsamples else maps)
-        result: Tensor = Convolve.apply(maps, self.kernel(), self.out_channels)
-        return result
+        return convolve(maps, self.kernel(), self.out_channels)
 
     def kernel(self) -> Tensor:
         """The weights for `kernels`, which give two positions at once instead of repeating any."""
@@ -81,12 +80,11 @@ class Block(nn.Module):
         self.register_buffer("variance", torch.ones(outputs, 1))
 
     def forward(self, maps: Tensor) -> Tensor:
-        if torch.jit.is_tracing():
+        if is_tracing():
             return self._traced(maps)
-        result: Tensor = ConvolveAndActivate.apply(
+        return convolve_and_activate(
             maps, self.convolution.kernel(), self.mean, self.variance, self.training, self.pools
         )
-        return result
 
     def folded(self, positions: int) -> tuple[Array, Array]:
         """Weights (positions, outputs, inputs, taps) and a bias that include the normalisation.
@@ -117,10 +115,10 @@ class Front(nn.Sequential):
         super().__init__(Block(1, 8, pools=True), Block(8, channels, pools=True))
 
     def forward(self, maps: Tensor) -> Tensor:
-        if not torch.jit.is_tracing():
-            result: Tensor = super().forward(maps)
-            return result
         first, second = cast("tuple[Block, Block]", self)
+        if not is_tracing():
+            result: Tensor = second(first(maps))
+            return result
         # ONNX Runtime works on 16 channels at a time, so two positions of 8 travel as one.
         weights, bias = first.folded(4)
         pair = np.stack([np.concatenate(weights[::2]), np.concatenate(weights[1::2])])

@@ -9,6 +9,11 @@ from torch import nn
 from rangeguard.graph import OPSET, Value
 
 
+def is_tracing() -> bool:
+    """Whether this thread is inside `embed`, where only standard operators may be used."""
+    return bool(torch.jit.is_tracing())  # type: ignore[attr-defined, no-untyped-call]
+
+
 def embed(module: nn.Module, x: Value, cells: int) -> dict[str, Value]:
     """Apply the module, in evaluation mode, to x of shape (n, cells).
 
@@ -23,7 +28,7 @@ def embed(module: nn.Module, x: Value, cells: int) -> dict[str, Value]:
         names = list(outputs) if isinstance(outputs, dict) else ["features"]
         # The newer exporter takes seconds where this deprecated one takes milliseconds.
         warnings.simplefilter("ignore", DeprecationWarning)
-        warnings.simplefilter("ignore", torch.jit.TracerWarning)
+        warnings.simplefilter("ignore", torch.jit.TracerWarning)  # type: ignore[attr-defined]
         warnings.filterwarnings("ignore", "Constant folding")
         torch.onnx.export(
             module,

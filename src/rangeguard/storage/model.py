@@ -32,7 +32,7 @@ class Model:
     steps: list[tuple[str, dict[str, Any]]]
     """The name and arguments of each preprocessing step in the program."""
     parameters: dict[str, Any]
-    """Every option of the method as it was fitted, so that `enroll` outlives a change of defaults."""
+    """The method's options as fitted, so that `enroll` outlives a change of defaults."""
     depends_on_gain: bool
     history: dict[str, list[float]]
     provenance: list[dict[str, Any]]
