@@ -144,6 +144,11 @@ class Rejector:
                     f"{known.source}: the type {stranger!r} is not in the library; "
                     "calibrate on known targets only, or `enroll` it first"
                 )
+        for row in self._model.learnt_rows(known):
+            raise RangeguardError(
+                f"{known.source}: row {row} (from 0) is in the library, so it would set the "
+                "threshold far too low; calibrate on other recordings, or choose the rate in `fit`"
+            )
         held = hold_out(known, self.seed)
         novelty = self.decide(known).novelty
         if not np.isfinite(novelty).all():

@@ -52,11 +52,12 @@ def test_fit_takes_a_method_its_options_and_a_rate(run, files):
     assert (loaded.method, loaded.options, loaded.false_alarm) == ("iforest", {"trees": 7}, 0.1)
 
 
-def test_enroll_names_a_bare_matrix_and_calibrate_changes_the_rate(run, files, fleet):
+def test_enroll_names_a_bare_matrix_and_calibrate_changes_the_rate(run, files, fleet, fitted):
     earlier = Path("model.rg").read_bytes()
+    write_native(fleet[1][np.isin(fleet[1].labels, fitted.types)], "friends.npz")
     np.save("new.npy", fleet[0].profiles[fleet[0].labels == "short-airliner"])
     run("enroll", "model.rg", "new.npy", "--label", "newcomer", "-o", "more.rg")
-    run("calibrate", "more.rg", "library.npz", "--false-alarm", "0.01", "-o", "strict.rg")
+    run("calibrate", "more.rg", "friends.npz", "--false-alarm", "0.01", "-o", "strict.rg")
     final = Rejector.load("strict.rg")
     assert ("newcomer" in final.types, final.false_alarm) == (True, 0.01)
     assert [each["action"] for each in final.model_.provenance] == ["fit", "enroll", "calibrate"]

@@ -51,6 +51,14 @@ def test_calibrate_refuses_unknown_types_and_too_few_profiles(rejector, field, l
         rejector.calibrate(library[:10])
 
 
+def test_calibrate_refuses_profiles_that_the_model_has_learnt(rejector, library, field):
+    mixed = np.r_[field.profiles[:30], library.profiles[7:8]]
+    with pytest.raises(RangeguardError, match=r"row 30 .* is in the library"):
+        rejector.calibrate(mixed)
+    with pytest.raises(RangeguardError, match=r"row 0 .* is in the library"):
+        Rejector("rpd").fit(library).calibrate(library)
+
+
 def test_enroll_from_a_saved_model_is_as_good_as_a_refit(model_path, fleet, field):
     train, types = fleet[0], np.unique(fleet[0].labels)
     enrolled = Rejector.load(model_path).enroll(train[train.labels == types[5]])
@@ -61,8 +69,8 @@ def test_enroll_from_a_saved_model_is_as_good_as_a_refit(model_path, fleet, fiel
     assert max(each.rejected for each in result.per_type if each.known) < 0.2
 
 
-def test_enroll_says_that_it_replaces_a_field_threshold(rejector, library):
-    rejector.calibrate(library)
+def test_enroll_says_that_it_replaces_a_field_threshold(rejector, library, field):
+    rejector.calibrate(field[np.isin(field.labels, rejector.types)])
     with pytest.warns(UserWarning, match="repeat `calibrate`"):
         rejector.enroll(library[:20])
 

@@ -71,7 +71,8 @@ def write_findings(findings: Findings, path: StrPath) -> None:
         result=findings.evaluation,
         is_labelled=data.labels is not None,
         has_tracks=data.tracks is not None,
-        was_seen=any(entry.get("sha256") == digest for entry in rejector.model_.provenance),
+        was_seen=2 * len(rejector.model_.learnt_rows(data)) > len(data)
+        or any(entry["sha256"] == digest for entry in rejector.model_.provenance),
         mismatches=rejector.check(data),
         bad_count=len(findings.bad_rows),
         bad_rows={cause: spans(rows) for cause, rows in bad_rows.items()},

@@ -38,3 +38,10 @@ class Model:
     provenance: list[dict[str, Any]]
     """One entry for the fit, and one for each later `calibrate` or `enroll`."""
     memory: Memory | None
+
+    def learnt_rows(self, data: Profiles) -> list[int]:
+        """The rows that are in the library. Without a memory, only its whole file is recognised."""
+        if self.memory is None:
+            return list(range(len(data))) if self.provenance[0]["sha256"] == data.digest() else []
+        library = {hash(profile.tobytes()) for profile in self.memory.known.profiles}
+        return [row for row, each in enumerate(data.profiles) if hash(each.tobytes()) in library]
