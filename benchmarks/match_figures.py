@@ -69,7 +69,7 @@ def vehicles(folder: Path) -> Rows:
             "noisy": rates(rejector, noisy(test, 0), types),
             "track": [by_track.auc, by_track.false_alarms, by_track.unknowns_caught],
             "shuffled, no metadata": rates(Rejector().fit(shuffled), test, types),
-            "after `calibrate`": rates(
+            "after calibrate": rates(
                 rejector.calibrate(of_types(test[is_field], types)), test[~is_field], types
             ),
         }
@@ -85,7 +85,7 @@ def vehicles(folder: Path) -> Rows:
 def ablation(folder: Path) -> Rows:
     yield ["AUC", "Vehicles", "Noisy vehicles", "Aircraft (simulated)", "Ships (simulated)"]
     variants = {
-        "`match`": {},
+        "match": {},
         "no radius": {"radius_weight": 0},
         "no rivals": {"rival_weight": 0},
         "no noise allowance": {"noise_weight": 0},
@@ -113,7 +113,7 @@ def ablation(folder: Path) -> Rows:
 
 def strangers(folder: Path) -> Rows:
     """Each unknown type in turn makes up a tenth of the library, or is given as examples."""
-    yield ["AUC", *(f"{case}, {part}" for case in ("clean", "polluted", "`--unknown`")
+    yield ["AUC", *(f"{case}, {part}" for case in ("clean", "polluted", "given")
                     for part in ("that type", "others"))]  # fmt: skip
     draws = np.random.default_rng(0)
     sets = {
@@ -156,7 +156,7 @@ def enroll(folder: Path) -> Rows:
                 rejector = learn(data)
                 results[work].append([time.perf_counter() - start, *rates(rejector, test, types)])
         for work, values in results.items():
-            label, *cells = mean_row(f"{name}, `{work}`", np.array(values)[:, 1:])
+            label, *cells = mean_row(f"{name}, {work}", np.array(values)[:, 1:])
             yield [label, f"{np.mean(values, axis=0)[0]:.2f}", *cells]
 
 

@@ -101,7 +101,9 @@ def test_links_lead_somewhere(page):
 
 
 def test_every_method_and_command_is_listed():
-    methods, reference = ((ROOT / "docs" / n).read_text("utf-8") for n in ("methods.md", "commands.md"))
+    methods, reference = (
+        (ROOT / "docs" / n).read_text("utf-8") for n in ("methods.md", "commands.md")
+    )
     assert [name for name in METHODS if f"`{name}`" not in methods] == []
     names = [command.callback.__name__ for command in app.registered_commands]
     assert [name for name in names if f"`{name} " not in reference] == []

@@ -113,9 +113,9 @@ def test_without_tracks_a_split_keeps_aspect_sectors_whole(data):
     aspects = np.tile(np.arange(120), 3)
     split = Split.of(Profiles(data.train.profiles, data.train.labels, aspect_deg=aspects))
     train, test = (
-        set(zip(x.labels, x.aspect_deg // 8, strict=True)) for x in (split.train, split.test)
+        set(zip(x.labels, x.aspect_deg // 6, strict=True)) for x in (split.train, split.test)
     )
-    assert len(test) == 9
+    assert len(test) == 12
     assert not train & test
 
 
