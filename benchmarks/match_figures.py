@@ -3,7 +3,7 @@
     python benchmarks/match_figures.py DATA [TABLE ...]
 
 DATA holds mstar/ (train.npz, test.npz, libraries.json) and three-class/. The tables are
-vehicles, ablation, strangers, enroll and tracks; all of them by default.
+vehicles, fleets, ablation, strangers, enroll and tracks; all of them by default.
 """
 
 import json
@@ -80,6 +80,21 @@ def vehicles(folder: Path) -> Rows:
     pairs = [np.setdiff1d(train.labels, [name]) for name in np.unique(train.labels)]
     results = [rates(Rejector().fit(of_types(train, pair)), test, pair) for pair in pairs]
     yield mean_row("three-class set", results)
+
+
+def fleets(_: Path) -> Rows:
+    """The simulator's full size, beside the papers' methods that lead on smaller libraries."""
+    yield ["AUC", "Aircraft (simulated)", "Ships (simulated)"]
+    columns = [fleet_settings("aircraft", 6000), fleet_settings("ships", 12000)]
+    for method in ("match", "kde", "lof", "iforest"):
+        aucs = [
+            [
+                rates(Rejector(method).fit(of_types(train, types)), test, types)[0]
+                for train, types, test in settings
+            ]
+            for settings in columns
+        ]
+        yield [method, *(f"{100 * value:.2f}" for value in np.mean(aucs, axis=1))]
 
 
 def ablation(folder: Path) -> Rows:
@@ -177,7 +192,9 @@ def tracks(_: Path) -> Rows:
         yield mean_row(f"library tracks of {trained}", results)
 
 
-TABLES = {table.__name__: table for table in (vehicles, ablation, strangers, enroll, tracks)}
+TABLES = {
+    table.__name__: table for table in (vehicles, fleets, ablation, strangers, enroll, tracks)
+}
 
 if __name__ == "__main__":
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(TABLES):

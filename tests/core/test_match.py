@@ -4,7 +4,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from rangeguard import Profiles, RangeguardError, Rejector
 from rangeguard.detectors.match.front import FrontEnd, roughness
-from rangeguard.detectors.match.templates import SHIFTS, Bank, condense, shifted_copies
+from rangeguard.detectors.match.templates import SHIFTS, Bank, shifted_copies
 from rangeguard.detectors.match.view import Entries
 from rangeguard.graph import compile_rule
 from rangeguard.metrics import auc, evaluate
@@ -48,13 +48,15 @@ def test_the_search_finds_each_template_at_its_shift_and_distance():
     assert distance == pytest.approx(np.log(0.021), abs=1e-3)
 
 
-def test_condensing_averages_aligned_rows_of_one_block():
-    rows = np.zeros((4, 33))
-    rows[[0, 1, 2, 3], [10, 12, 20, 20]] = [2, 4, 1, 3]
-    blocks = np.array([0, 0, 1, 1])
-    templates = condense(Entries(rows, np.zeros(4, int), blocks, blocks), quota=2)
-    assert np.argwhere(templates.values).tolist() == [[0, 12], [1, 20]]
-    assert templates.values.max(axis=1).tolist() == [3, 2]
+def test_thinning_keeps_evenly_spaced_profiles_of_each_type():
+    rows, types = np.arange(9), np.array([0, 0, 0, 0, 0, 0, 0, 1, 1])
+    assert Entries(rows, types, rows, rows).thinned(3).values.tolist() == [0, 3, 6, 7, 8]
+
+
+def test_a_library_far_larger_than_the_templates_loses_no_accuracy():
+    train, test = simulate("aircraft", per_type=3000)
+    library = train[np.isin(train.labels, ["business-jet", "light-jet", "light-turboprop"])]
+    assert evaluate(Rejector(options={"templates": 1500}).fit(library), test[::11]).auc > 0.995
 
 
 def test_it_rejects_unknown_aircraft_and_names_known_ones(fitted, field):

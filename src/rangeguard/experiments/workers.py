@@ -1,6 +1,7 @@
 """Runs cells on local cores or on a Dask cluster, and yields each as it finishes."""
 
 import secrets
+import warnings
 from collections.abc import Iterator, Mapping
 from concurrent.futures import BrokenExecutor
 from itertools import islice
@@ -20,6 +21,8 @@ DIED = "its process died, perhaps for lack of memory; run fewer at once or use f
 
 def on_cores(cells: Mapping[str, Cell], data: Split, jobs: int) -> Iterator[Finished]:
     """With one job, in this process."""
+    # Loading PyTorch looks like a leak to joblib, which replaces the worker and loses nothing.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
     waiting = dict(cells)
     while waiting:
         try:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rangeguard.detectors.match.front import FrontEnd, roughness
-from rangeguard.detectors.match.templates import Bank, condense, shifted_copies
+from rangeguard.detectors.match.templates import Bank, shifted_copies
 from rangeguard.detectors.match.view import Entries, evenly, penalty, run_tagged
 from rangeguard.graph import FLOAT, Value, compile_rule
 from rangeguard.profiles import Array
@@ -43,10 +43,10 @@ class Detail:
             return {"values": front.levels(amplitude).op("Concat", rough, axis=1)}
 
         program = compile_rule(describe, front.raw_cells)
-        values = program.run(library.values, "values")[0]
-        templates = condense(Entries(values, library.types, library.blocks, library.folds), quota)
-        self.bank = Bank(templates.values[:, :-1], templates.types)
-        self.roughness, self.folds = templates.values[:, -1], templates.folds
+        templates = library.thinned(quota)
+        values = program.run(templates.values, "values")[0]
+        self.bank = Bank(values[:, :-1], templates.types)
+        self.roughness, self.folds = values[:, -1], templates.folds
         # Repeated pulses would make a radius tiny, so other blocks set a limit to it.
         self.log_radii = np.maximum(
             self._log_radii(np.arange(len(templates))),

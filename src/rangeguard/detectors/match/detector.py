@@ -1,5 +1,8 @@
 """Weighs the two views by what the library shows of itself."""
 
+from collections.abc import Callable
+from functools import cache
+
 import numpy as np
 
 from rangeguard.detectors.base import Detector, Library
@@ -17,6 +20,8 @@ LEAST_TEMPLATES_PER_TYPE = 500
 STRETCH = 1.15
 # The share of stretches noticed at which the outline view has all of the weight, and none of it.
 FAMILIES, INDIVIDUALS = 0.57, 0.67
+# The same for the detail view's lead in the share of held-out profiles given their own type.
+NO_LEAD, CLEAR_LEAD = 0.02, 0.08
 
 
 class Match(Detector):
@@ -56,16 +61,14 @@ class Match(Detector):
         weights = (self.radius_weight, self.rival_weight, self.noise_weight)
         self.detail_ = Detail(front, entries, library.unknown, quota, *weights)
 
+        outline = cache(lambda: Outline(front, entries, library.unknown, quota))
         share = self.outline_weight
         if share is None:
-            noticed = _stretches_noticed(
-                self.detail_, entries[evenly(np.arange(len(entries)), 600)]
-            )
-            share = float(np.interp(noticed, [FAMILIES, INDIVIDUALS], [1, 0]))
+            share = _outline_share(self.detail_, outline, entries)
         self.outline_weight_ = share
         views: list[tuple[View, float]] = [(self.detail_, 1 - share)] if share < 1 else []
         if share > 0:
-            views.append((Outline(front, entries, library.unknown, quota), share))
+            views.append((outline(), share))
 
         self.terms_: list[tuple[View, float, float]] = []
         self.held_out_novelty_ = np.zeros(len(known), dtype=np.float32)
@@ -99,6 +102,19 @@ def _first_copies(entries: Entries) -> Array:
     rows = range(len(entries))
     first = {(entries.types[row], hash(entries.values[row].tobytes())): row for row in rows[::-1]}
     return np.sort(list(first.values()))
+
+
+def _outline_share(detail: Detail, outline: Callable[[], Outline], entries: Entries) -> float:
+    sample = entries[evenly(np.arange(len(entries)), 600)]
+    share = float(np.interp(_stretches_noticed(detail, sample), [FAMILIES, INDIVIDUALS], [1, 0]))
+    if share == 0:
+        return share
+    # Heavy speckle hides a stretch too, but there the details still tell the types apart best.
+    by_detail, by_outline = (
+        np.mean(run_tagged(view.rule, sample.values, sample.folds, "type")[0] == sample.types)
+        for view in (detail, outline())
+    )
+    return share * float(np.interp(by_detail - by_outline, [NO_LEAD, CLEAR_LEAD], [1, 0]))
 
 
 def _stretches_noticed(detail: Detail, sample: Entries) -> float:

@@ -28,8 +28,7 @@ class Outline:
         self, front: FrontEnd, library: Entries, unknown: Array | None, quota: int
     ) -> None:
         self.front = front
-        groups = [np.flatnonzero(library.types == number) for number in np.unique(library.types)]
-        library = library[np.concatenate([evenly(rows, quota) for rows in groups])]
+        library = library.thinned(quota)
         program = compile_rule(lambda x: {"outline": describe(x, front)}, front.raw_cells)
         outlines = program.run(library.values, "outline")[0].astype(np.float64)
         typical = _typical(outlines, library.types)

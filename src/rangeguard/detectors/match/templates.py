@@ -1,11 +1,9 @@
 """A bank of templates, searched over range shifts."""
 
-import math
-
 import numpy as np
 
 from rangeguard.detectors.match.front import convolve
-from rangeguard.detectors.match.view import FAR, Entries, evenly
+from rangeguard.detectors.match.view import FAR, evenly
 from rangeguard.graph import Value
 from rangeguard.profiles import Array
 
@@ -70,35 +68,6 @@ class Bank:
 
 def pick(values: Value, columns: Value) -> Value:
     return values.op("GatherElements", columns, axis=1)
-
-
-def condense(library: Entries, quota: int) -> Entries:
-    """At most `quota` templates per type, each averaging consecutive rows of one block.
-
-    The rows come block by block. The last column of the values is not a range cell.
-    """
-    parts = []
-    for number in np.unique(library.types):
-        rows = np.flatnonzero(library.types == number)
-        size = math.ceil(len(rows) / quota)
-        blocks = np.split(rows, np.flatnonzero(np.diff(library.blocks[rows])) + 1)
-        groups = [g for b in blocks for g in np.array_split(b, max(1, round(len(b) / size)))]
-        parts += [groups[index] for index in evenly(np.arange(len(groups)), quota)]
-    middles = library[np.array([group[len(group) // 2] for group in parts])]
-    averages = np.array([_aligned_mean(library.values[group]) for group in parts])
-    return Entries(averages, middles.types, middles.blocks, middles.folds)
-
-
-def _aligned_mean(values: Array) -> Array:
-    if len(values) == 1:
-        return np.asarray(values[0])
-    cells = values.shape[1] - 1
-    shifts = np.arange(-6, 7)
-    rolled = (np.arange(cells) + shifts[:, None]) % cells
-    levels = values[:, :-1]
-    best = (levels @ levels[len(values) // 2][rolled].T).argmax(axis=1)
-    aligned = np.take_along_axis(levels, rolled[::-1][best], axis=1)
-    return np.append(aligned.mean(axis=0), values[:, -1].mean())
 
 
 def _principal_directions(sample: Array) -> Array:

@@ -14,7 +14,7 @@ FAR = 1e6
 
 @dataclass(frozen=True)
 class Entries:
-    """Library profiles, or averages of them, in the form that a view compares."""
+    """Library profiles, block by block."""
 
     values: Array
     types: Array
@@ -26,6 +26,14 @@ class Entries:
 
     def __getitem__(self, rows: Array) -> "Entries":
         return Entries(self.values[rows], self.types[rows], self.blocks[rows], self.folds[rows])
+
+    def thinned(self, quota: int) -> "Entries":
+        """At most `quota` evenly spaced profiles of each type.
+
+        Averages of neighbours would be smoother than any field profile, and so match none well.
+        """
+        groups = (np.flatnonzero(self.types == number) for number in np.unique(self.types))
+        return self[np.concatenate([evenly(rows, quota) for rows in groups])]
 
 
 class View(Protocol):
