@@ -1,6 +1,7 @@
 """The record that every reader gives and every method takes."""
 
 import hashlib
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -78,15 +79,8 @@ class Profiles:
     def bad_rows(self) -> dict[int, str]:
         """The rows that cannot be range profiles, each with its cause."""
         lowest, highest = self.profiles.min(axis=1), self.profiles.max(axis=1)
-        causes = {
-            "is all zero": highest == 0,
-            "has negative amplitudes (for decibels, read it with --units db)": lowest < 0,
-            "has a missing or non-finite value": ~(np.isfinite(lowest) & np.isfinite(highest)),
-        }
-        found = {
-            int(row): cause for cause, is_bad in causes.items() for row in np.flatnonzero(is_bad)
-        }
-        return dict(sorted(found.items()))
+        is_bad = ~((lowest >= 0) & (highest > 0) & (highest < np.inf))
+        return {row: _fault(lowest[row], highest[row]) for row in is_bad.nonzero()[0].tolist()}
 
     def require_valid(self) -> None:
         """Raise an error that names the first bad row, if there is one."""
@@ -122,6 +116,14 @@ def concatenate(parts: Sequence[Profiles], source: str) -> Profiles:
         for name in METADATA
     )
     return Profiles(profiles, labels, tracks, aspect_deg, source)
+
+
+def _fault(lowest: float, highest: float) -> str:
+    if not (math.isfinite(lowest) and math.isfinite(highest)):
+        return "has a missing or non-finite value"
+    if lowest < 0:
+        return "has negative amplitudes (for decibels, read it with --units db)"
+    return "is all zero"
 
 
 def _amplitudes(profiles: ArrayLike) -> NDArray[np.float32]:

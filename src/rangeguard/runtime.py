@@ -19,6 +19,8 @@ INPUT = "profiles"
 
 # A chunk's intermediate values should stay in one core's cache.
 CHUNK_VALUES = 128 * 256
+# A larger graph's constants come from main memory once per chunk, so it takes longer chunks.
+CACHED_GRAPH_BYTES = 2**24
 
 # Pure tensor arithmetic: nothing here loops, branches or opens a file.
 OPERATORS = frozenset(
@@ -67,7 +69,7 @@ class Program:
         """Compute the outputs, in cache-sized chunks spread over the cores."""
         session = self._sessions.get(outputs) or self._start(outputs)
         profiles = np.ascontiguousarray(profiles, dtype=np.float32)
-        rows = max(16, min(256, CHUNK_VALUES // profiles.shape[1]))
+        rows = chunk_rows(profiles.shape[1]) * (1 if len(self.graph) < CACHED_GRAPH_BYTES else 4)
 
         def run_chunk(start: int) -> list[Array]:
             results: list[Array] = session.run(outputs, {INPUT: profiles[start : start + rows]})
@@ -88,6 +90,10 @@ class Program:
             self.only(outputs), options, providers=["CPUExecutionProvider"]
         )
         return self._sessions[outputs]
+
+
+def chunk_rows(cells: int) -> int:
+    return max(16, min(256, CHUNK_VALUES // cells))
 
 
 def thread_count() -> int:

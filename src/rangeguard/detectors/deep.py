@@ -16,7 +16,7 @@ from rangeguard.networks.autoencoder import NETWORKS, Architecture, Decoder, Enc
 from rangeguard.networks.tracing import embed
 from rangeguard.networks.training import Objective, Schedule, seeded, train
 from rangeguard.profiles import Array
-from rangeguard.runtime import CHUNK_VALUES
+from rangeguard.runtime import chunk_rows
 
 Built = TypeVar("Built")
 Limit = tuple[Callable[[Any], bool], str]
@@ -237,7 +237,7 @@ def repelling_unknown(distances: Tensor, is_unknown: Tensor, eta: float) -> Tens
 
 @torch.no_grad()
 def in_chunks(function: Callable[[Tensor], Tensor], profiles: Tensor) -> Tensor:
-    rows = max(16, min(256, CHUNK_VALUES // profiles.shape[1]))
+    rows = chunk_rows(profiles.shape[1])
     return torch.cat([function(chunk) for chunk in profiles.split(rows)])
 
 
