@@ -29,7 +29,8 @@ class DeepSad(deep.Pretrained):
     epochs: int = DeepSvdd.epochs
     learning_rate: float = DeepSvdd.learning_rate
     pretrain_epochs: int = DeepSvdd.pretrain_epochs
-    eta: float = 1.0
+    # Standardised profiles give distances so large that, at 1, the examples would barely count.
+    eta: float = 100.0
 
     def _build(self, known: Tensor, library: Library) -> Sphere:
         return Sphere(*self._pretrained(known), self.eta)
