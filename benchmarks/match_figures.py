@@ -86,7 +86,7 @@ def fleets(_: Path) -> Rows:
     """The simulator's full size, beside the papers' methods that lead on smaller libraries."""
     yield ["AUC", "Aircraft (simulated)", "Ships (simulated)"]
     columns = [fleet_settings("aircraft", 6000), fleet_settings("ships", 12000)]
-    for method in ("match", "kde", "lof", "iforest"):
+    for method in ("match", "kde", "lof"):
         aucs = [
             [
                 rates(Rejector(method).fit(of_types(train, types)), test, types)[0]
@@ -94,7 +94,7 @@ def fleets(_: Path) -> Rows:
             ]
             for settings in columns
         ]
-        yield [method, *(f"{100 * value:.2f}" for value in np.mean(aucs, axis=1))]
+        yield [method, *(f"{100 * value:.3f}" for value in np.mean(aucs, axis=1))]
 
 
 def ablation(folder: Path) -> Rows:
@@ -104,7 +104,10 @@ def ablation(folder: Path) -> Rows:
         "no radius": {"radius_weight": 0},
         "no rivals": {"rival_weight": 0},
         "no noise allowance": {"noise_weight": 0},
-        "nearest templates only": {"radius_weight": 0, "rival_weight": 0, "outline_weight": 0},
+        "no echo term": {"echo_weight": 0},
+        "nearest templates only": {
+            f"{term}_weight": 0 for term in ("radius", "rival", "echo", "outline")
+        },
         "detail view only": {"outline_weight": 0},
         "outline view only": {"outline_weight": 1},
     }

@@ -3,6 +3,7 @@ import pytest
 from scipy.ndimage import gaussian_filter1d
 
 from rangeguard import Profiles, RangeguardError, Rejector
+from rangeguard.detectors import Match
 from rangeguard.detectors.match.front import FrontEnd, roughness
 from rangeguard.detectors.match.templates import SHIFTS, Bank, shifted_copies
 from rangeguard.detectors.match.view import Entries
@@ -59,6 +60,22 @@ def test_a_library_far_larger_than_the_templates_loses_no_accuracy():
     assert evaluate(Rejector(options={"templates": 1500}).fit(library), test[::11]).auc > 0.995
 
 
+def test_the_echo_term_tells_small_aircraft_apart_in_noise():
+    train, test = simulate("aircraft", per_type=300)
+    library = train[np.isin(train.labels, ["light-jet", "light-turboprop", "regional-jet"])]
+    test = test[np.isin(test.labels, [*library.labels, "fighter"])]
+    errors = [
+        1 - evaluate(Rejector(options={"echo_weight": weight}).fit(library), test).auc
+        for weight in (0, 1)
+    ]
+    assert errors[1] < errors[0] / 2
+
+
+def test_averaged_profiles_get_no_echo_term(library):
+    averaged = gaussian_filter1d(library.profiles, 1.5, mode="wrap")
+    assert [Match().fit(x).detail_.echo_weight for x in (library.profiles, averaged)] == [1, 0]
+
+
 def test_it_rejects_unknown_aircraft_and_names_known_ones(fitted, field):
     result = evaluate(fitted, field)
     assert result.auc > 0.98
@@ -74,7 +91,7 @@ def test_gain_and_a_shift_across_the_edge_change_nothing(fitted, field):
 
 def test_ships_of_unseen_hulls_are_judged_by_their_outline():
     train, test = simulate("ships", per_type=1000)
-    library = train[train.labels == "fishing"]
+    library = train[train.labels == "tanker"]
     chosen, detail = (
         evaluate(Rejector(options=options).fit(library), test).auc
         for options in ({}, {"outline_weight": 0})

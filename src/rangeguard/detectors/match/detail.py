@@ -14,13 +14,17 @@ NOISE_WEIGHT = 0.5
 RADIUS_SLACK = 0.3
 # A stranger may be far from the rivals too, so their log distance counts only this far past r.
 RIVAL_REACH = 0.45
+ECHO_CANDIDATES = 8
+# The library's roughness at which the echo term has none of its weight, and all of it.
+AVERAGED, SINGLE_PULSES = 0.05, 0.15
 
 
 class Detail:
-    """novelty = log d - w_r log r - w_v log v
+    """novelty = log d - w_r log r - w_v log v + w_e log e
 
     d is the distance to the nearest templates, r those templates' own distance to their
     neighbours, widened by the query's excess noise, and v the distance to the nearest rivals.
+    In single pulses most of d compares noise with noise, so e compares the echoes in amplitude.
     """
 
     def __init__(
@@ -32,6 +36,7 @@ class Detail:
         radius_weight: float,
         rival_weight: float,
         noise_weight: float,
+        echo_weight: float,
     ) -> None:
         self.front = front
         self.radius_weight, self.rival_weight = radius_weight, rival_weight
@@ -47,6 +52,9 @@ class Detail:
         values = program.run(templates.values, "values")[0]
         self.bank = Bank(values[:, :-1], templates.types)
         self.roughness, self.folds = values[:, -1], templates.folds
+        self.echo_weight = float(
+            np.interp(np.median(self.roughness), [AVERAGED, SINGLE_PULSES], [0, echo_weight])
+        )
         # Repeated pulses would make a radius tiny, so other blocks set a limit to it.
         self.log_radii = np.maximum(
             self._log_radii(np.arange(len(templates))),
@@ -57,7 +65,7 @@ class Detail:
             levels = program.run(unknown[evenly(np.arange(len(unknown)), 4 * quota)], "values")[0]
             self.unknown = Bank(levels[:, :-1], np.zeros(len(levels), dtype=np.int64))
 
-    def rule(self, x: Value, fold: Value | None = None) -> dict[str, Value]:
+    def rule(self, x: Value, fold: Value | None = None, *, echoes: bool = True) -> dict[str, Value]:
         amplitude = self.front.amplitude(x)
         levels = self.front.levels(amplitude)
         copies = shifted_copies(levels, self.front.cells)
@@ -76,6 +84,8 @@ class Detail:
             - radius * float(self.radius_weight)
             - rivals * float(self.rival_weight)
         )
+        if echoes and self.echo_weight:
+            novelty = novelty + self._echo_distance(copies, template, shift) * self.echo_weight
         if self.unknown is not None:
             lead = distance.slice(0, 1) - self.unknown.search(copies)[0].slice(0, 1)
             novelty = novelty + lead.op("Relu").reshape(-1)
@@ -86,6 +96,13 @@ class Detail:
             "seen": copies.op("GatherND", shift.slice(0, 1), batch_dims=1),
             "expected": template.op("Gather", 0, axis=1).lookup(self.bank.levels),
         }
+
+    def _echo_distance(self, copies: Value, template: Value, shift: Value) -> Value:
+        shifts = shift.slice(0, ECHO_CANDIDATES).reshape(0, -1, 1)
+        seen = _echoes(copies.op("GatherND", shifts, batch_dims=1))
+        expected = _echoes(template.slice(0, ECHO_CANDIDATES).lookup(self.bank.levels))
+        distance = ((seen - expected).reduce("L2") + 1e-3).op("Log")
+        return distance.top(min(NEAREST, self.bank.size), largest=False)[0].reduce("Mean")
 
     def _rivals(self, distance: Value, types: Value) -> Value:
         """The nearest templates of other types; in a library of one type, the next nearest."""
@@ -103,3 +120,8 @@ class Detail:
             return {"radius": distance.slice(0, RIVALS).reduce("Mean")}
 
         return run_tagged(radius, self.bank.levels, tags, "radius")[0]
+
+
+def _echoes(levels: Value) -> Value:
+    """The square roots of the amplitudes, at unit length."""
+    return (levels * 0.5).op("Exp").unit()

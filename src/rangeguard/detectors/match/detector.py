@@ -1,7 +1,7 @@
 """Weighs the two views by what the library shows of itself."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -28,7 +28,7 @@ class Match(Detector):
     """Template matching on log amplitudes, judged against local scale, rival types and noise.
 
     `outline_weight` is the share of the outline view; by default the library decides it.
-    `radius_weight`, `rival_weight` and `noise_weight` scale the terms of the detail view.
+    The other weights scale the terms of the detail view.
     """
 
     preprocessing = "none"
@@ -43,12 +43,14 @@ class Match(Detector):
         radius_weight: float = 0.55,
         rival_weight: float = 0.45,
         noise_weight: float = 1.0,
+        echo_weight: float = 1.0,
     ) -> None:
         self.templates = templates
         self.outline_weight = outline_weight
         self.radius_weight = radius_weight
         self.rival_weight = rival_weight
         self.noise_weight = noise_weight
+        self.echo_weight = echo_weight
 
     def _fit(self, library: Library) -> None:
         self._check_options()
@@ -58,7 +60,7 @@ class Match(Detector):
         entries = entries[_first_copies(entries)]
         quota = max(self.templates // (types.max() + 1), LEAST_TEMPLATES_PER_TYPE)
         front = FrontEnd.suited_to(known.profiles)
-        weights = (self.radius_weight, self.rival_weight, self.noise_weight)
+        weights = (self.radius_weight, self.rival_weight, self.noise_weight, self.echo_weight)
         self.detail_ = Detail(front, entries, library.unknown, quota, *weights)
 
         outline = cache(lambda: Outline(front, entries, library.unknown, quota))
@@ -134,5 +136,7 @@ def _stretches_noticed(detail: Detail, sample: Entries) -> float:
 
     signs = np.resize([1.0, -1.0], count)
     copies = np.concatenate([resampled(1.005**signs), resampled(STRETCH**signs)])
-    novelty = run_tagged(detail.rule, copies, np.tile(sample.folds, 2), "novelty")[0]
+    # The echo term notices a stretch of any ship that the library has met, even in a family.
+    rule = partial(detail.rule, echoes=False)
+    novelty = run_tagged(rule, copies, np.tile(sample.folds, 2), "novelty")[0]
     return float(np.mean(novelty[count:] > novelty[:count]))

@@ -11,6 +11,8 @@ from rangeguard.profiles import Array
 
 # Power 30 dB below a profile's mean is not told apart from none.
 FLOOR = 1e-3
+# In cells. Any more would merge scatterers that the radar resolves.
+WIDEST_SMOOTHING = 1.0
 SAMPLE_ROWS = 1000
 SHORTEST_WINDOW = 256
 
@@ -35,7 +37,7 @@ class FrontEnd:
             lambda x: {"roughness": roughness(plain.amplitude(x), plain.cells)}, cells
         )
         typical = np.median(program.run(sample, "roughness")[0])
-        return replace(plain, smoothing=float(0.3 + 2.4 * np.sqrt(typical)))
+        return replace(plain, smoothing=min(float(0.3 + 2.4 * np.sqrt(typical)), WIDEST_SMOOTHING))
 
     @property
     def cells(self) -> int:
