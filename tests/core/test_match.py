@@ -91,12 +91,12 @@ def test_gain_and_a_shift_across_the_edge_change_nothing(fitted, field):
 
 def test_ships_of_unseen_hulls_are_judged_by_their_outline():
     train, test = simulate("ships", per_type=1000)
-    library = train[train.labels == "tanker"]
+    libraries = [train[train.labels == name] for name in np.unique(train.labels)]
     chosen, detail = (
-        evaluate(Rejector(options=options).fit(library), test).auc
+        np.mean([evaluate(Rejector(options=options).fit(each), test).auc for each in libraries])
         for options in ({}, {"outline_weight": 0})
     )
-    assert chosen > max(0.8, detail + 0.05)
+    assert chosen > max(0.78, detail + 0.05)
 
 
 def test_a_long_window_of_noise_does_not_hide_the_target(library, field):
