@@ -3,6 +3,7 @@
 The same graph scores in Python, is stored in the model file and is exported.
 """
 
+import hashlib
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -25,6 +26,7 @@ class Graph:
     def __init__(self) -> None:
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
+        self._names: dict[tuple[object, ...], str] = {}
 
     def constant(self, value: "Operand") -> "Value":
         """Floats become float32; integers and booleans keep their type."""
@@ -33,9 +35,12 @@ class Graph:
         array = np.asarray(value)
         if array.dtype.kind == "f":
             array = array.astype(np.float32)
-        name = f"c{len(self._constants)}"
-        self._constants.append(numpy_helper.from_array(array, name))
-        return Value(self, name)
+        # A rule may look up one large table several times; the graph holds it once.
+        key = array.dtype, array.shape, hashlib.sha256(array.tobytes()).digest()
+        if key not in self._names:
+            self._names[key] = f"c{len(self._constants)}"
+            self._constants.append(numpy_helper.from_array(array, self._names[key]))
+        return Value(self, self._names[key])
 
     def apply(
         self, operator: str, *inputs: "Operand", outputs: int = 1, **attributes: Any

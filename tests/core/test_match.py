@@ -76,6 +76,10 @@ def test_averaged_profiles_get_no_echo_term(library):
     assert [Match().fit(x).detail_.echo_weight for x in (library.profiles, averaged)] == [1, 0]
 
 
+def test_the_graph_holds_the_templates_once(library, fitted):
+    assert len(fitted.model_.program.graph) < 2 * library.profiles.nbytes
+
+
 def test_it_rejects_unknown_aircraft_and_names_known_ones(fitted, field):
     result = evaluate(fitted, field)
     assert result.auc > 0.98
