@@ -83,7 +83,7 @@ def vehicles(folder: Path) -> Rows:
 
 
 def fleets(_: Path) -> Rows:
-    """The simulator's full size, beside the papers' methods that lead on smaller libraries."""
+    """The simulator's full size, beside the shallow methods that lead on smaller libraries."""
     yield ["AUC", "Aircraft (simulated)", "Ships (simulated)"]
     columns = [fleet_settings("aircraft", 6000), fleet_settings("ships", 12000)]
     for method in ("match", "kde", "lof"):

@@ -100,7 +100,8 @@ def test_ships_of_unseen_hulls_are_judged_by_their_outline():
         np.mean([evaluate(Rejector(options=options).fit(each), test).auc for each in libraries])
         for options in ({}, {"outline_weight": 0})
     )
-    assert chosen > max(0.78, detail + 0.05)
+    assert chosen > max(0.8, detail + 0.05)
+    assert evaluate(Rejector().fit(train[train.labels == "fishing"]), test).auc > 0.8
 
 
 def test_a_long_window_of_noise_does_not_hide_the_target(library, field):
