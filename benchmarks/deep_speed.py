@@ -18,11 +18,11 @@ import torch
 from torch import Tensor, nn
 
 from rangeguard import Profiles, Rejector, read
+from rangeguard.core.profiles import Array
 from rangeguard.detectors import make_detector
 from rangeguard.detectors.base import Library
+from rangeguard.detectors.deep.networks.mixture import Mixture, cluster
 from rangeguard.graph import compile_rule
-from rangeguard.networks.mixture import Mixture, cluster
-from rangeguard.profiles import Array
 
 PEER = "plain eager PyTorch"
 BATCH = 128

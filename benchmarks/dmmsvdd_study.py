@@ -20,11 +20,11 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.pipeline import make_pipeline
 
 from rangeguard import Profiles, Rejector, read
+from rangeguard.core.checkpoints import resumable
+from rangeguard.core.profiles import Array
 from rangeguard.detectors import Dmmsvdd, make_detector
 from rangeguard.metrics import auc
-from rangeguard.networks.checkpoints import resumable
 from rangeguard.preprocess import make_steps
-from rangeguard.profiles import Array
 
 SPLITS = 4
 KNOWN_SHARE = 0.6

@@ -13,13 +13,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import OneClassSVM
 
 from rangeguard import Profiles
+from rangeguard.core.profiles import Array
 from rangeguard.detectors import IForest, Kde, Lof, OcSvm, Rpd
 from rangeguard.detectors.base import Detector, Library
 from rangeguard.graph import compile_rule
+from rangeguard.graph.runtime import Program, thread_count
 from rangeguard.metrics import auc
 from rangeguard.preprocess import make_steps
-from rangeguard.profiles import Array
-from rangeguard.runtime import Program, thread_count
 
 Result = TypeVar("Result")
 Row = tuple[str, str, float, float]

@@ -10,7 +10,8 @@ from sklearn.neighbors import LocalOutlierFactor
 from sklearn.svm import OneClassSVM
 
 from rangeguard import Profiles, RangeguardError, Rejector
-from rangeguard.detectors import IForest, Kde, Lof, OcSvm, Rpd, Svdd, lof, make_detector
+from rangeguard.detectors import IForest, Kde, Lof, OcSvm, Rpd, Svdd, make_detector
+from rangeguard.detectors.shallow import lof
 
 SHALLOW = ["ocsvm", "svdd", "iforest", "lof", "kde", "rpd"]
 

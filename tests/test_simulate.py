@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 from sklearn.svm import OneClassSVM
 
-from rangeguard.errors import RangeguardError
+from rangeguard.core.errors import RangeguardError
 from rangeguard.simulate import FLEETS, simulate
 from rangeguard.simulate.radar import Radar
 from rangeguard.simulate.recording import record

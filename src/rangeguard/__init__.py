@@ -4,23 +4,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rangeguard.decisions import Decisions
-    from rangeguard.errors import RangeguardError
+    from rangeguard.core.decisions import Decisions
+    from rangeguard.core.errors import RangeguardError
+    from rangeguard.core.profiles import Profiles
+    from rangeguard.core.progress import show_progress
     from rangeguard.io import read
-    from rangeguard.profiles import Profiles
-    from rangeguard.progress import show_progress
     from rangeguard.rejector import Rejector
 
 __all__ = ["Decisions", "Profiles", "RangeguardError", "Rejector", "read", "show_progress"]
 
 # Imported on first use, so that `rangeguard --help` loads no numerical library.
 _MODULES = {
-    "Decisions": "decisions",
-    "Profiles": "profiles",
-    "RangeguardError": "errors",
+    "Decisions": "core.decisions",
+    "Profiles": "core.profiles",
+    "RangeguardError": "core.errors",
     "Rejector": "rejector",
     "read": "io",
-    "show_progress": "progress",
+    "show_progress": "core.progress",
 }
 
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rangeguard.calibration import rate_interval
-from rangeguard.errors import RangeguardError
-from rangeguard.holdout import hold_out
-from rangeguard.profiles import Array, Profiles
+from rangeguard.core.errors import RangeguardError
+from rangeguard.core.profiles import Array, Profiles
 from rangeguard.rejector import Rejector
+from rangeguard.thresholds.calibration import rate_interval
+from rangeguard.thresholds.holdout import hold_out
 
 CURVE_POINTS = 101
 

@@ -12,9 +12,9 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from rangeguard.errors import RangeguardError
-from rangeguard.graph import FLOAT, INT64, Value, compile_rule
-from rangeguard.profiles import Array
+from rangeguard.core.errors import RangeguardError
+from rangeguard.core.profiles import Array
+from rangeguard.graph import Value, compile_rule
 
 
 class Step(TransformerMixin, BaseEstimator):
@@ -169,12 +169,12 @@ def make_steps(recipe: str | Sequence[Step]) -> list[Step]:
 
 def normalise(x: Value) -> Value:
     # Dividing by the peak first keeps the squares of extreme amplitudes within float32.
-    return (x / x.op("Abs").reduce("Max", keep=True).op("Max", 1e-44)).unit()
+    return (x / abs(x).max(keepdims=True).maximum(1e-44)).unit()
 
 
 def power(x: Value, exponent: float) -> Value:
     # Exp and Log are vectorised in ONNX Runtime and Pow is not.
-    return (x.op("Max", 1e-37).op("Log") * float(exponent)).op("Exp")
+    return (x.maximum(1e-37).log() * float(exponent)).exp()
 
 
 def align(x: Value, cells: int, circular: bool = True) -> Value:
@@ -183,14 +183,16 @@ def align(x: Value, cells: int, circular: bool = True) -> Value:
     if circular:
         phase = 2 * np.pi * np.arange(cells)[:, None] / cells
         cosine, sine = weights @ np.cos(phase) + 1e-30, weights @ np.sin(phase)
-        angle = (sine / cosine).op("Atan") + cosine.op("Less", 0.0).cast(FLOAT) * np.pi
+        angle = (sine / cosine).arctan() + (cosine < 0.0).astype(np.float32) * np.pi
         centre = angle * (cells / (2 * np.pi))
     else:
         centre = weights @ np.arange(cells, dtype=float)[:, None]
     # Just over a half, so that a symmetric target centred between two cells always rounds up.
-    start = (centre + (0.503 - cells // 2)).op("Floor").cast(INT64).op("Mod", cells)
+    start = (centre + (0.503 - cells // 2)).floor().astype(np.int64)
+    # The clip keeps the index of a profile with NaN inside the window.
+    start = (start.clip(-cells, cells) + cells) % cells
     # Negative indices count from the end, which wraps the window without a Mod per cell.
-    return x.op("GatherElements", start + np.arange(-cells, 0), axis=1)
+    return x.take_along(start + np.arange(-cells, 0), axis=1)
 
 
 def _energy(profiles: Array) -> Array:

@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rangeguard.calibration import Calibration, needed_for
-from rangeguard.conditions import mismatches
-from rangeguard.decisions import Decisions
+from rangeguard.core.checkpoints import resumable
+from rangeguard.core.decisions import Decisions
+from rangeguard.core.errors import RangeguardError
+from rangeguard.core.files import StrPath
+from rangeguard.core.profiles import Array, Profiles, as_profiles, concatenate
 from rangeguard.detectors import make_detector
-from rangeguard.errors import RangeguardError
-from rangeguard.files import StrPath
-from rangeguard.holdout import HoldOut, hold_out
-from rangeguard.networks.checkpoints import resumable
-from rangeguard.profiles import Array, Profiles, as_profiles, concatenate
-from rangeguard.storage.model import Model
-from rangeguard.storage.model_file import load_model, save_model
-from rangeguard.tracks import TrackScore, add_to_tracks, require_tracks
+from rangeguard.model.file import load_model, save_model
+from rangeguard.model.record import Model
+from rangeguard.signal.levels import mismatches
+from rangeguard.thresholds.calibration import Calibration, needed_for
+from rangeguard.thresholds.holdout import HoldOut, hold_out
+from rangeguard.thresholds.tracks import TrackScore, add_to_tracks, require_tracks
 
 if TYPE_CHECKING:
     from rangeguard.preprocess import Step
@@ -198,7 +198,7 @@ class Rejector:
         names, numbers = np.unique(data.labels, return_inverse=True)
         found = ((name, spellings.get(name.strip().casefold(), [])) for name in names.tolist())
         labels = np.array([same[0] if len(same) == 1 else name for name, same in found])[numbers]
-        return Profiles(data.profiles, labels, data.tracks, data.aspect_deg, data.source)
+        return data.replace(labels=labels)
 
     def save(self, path: StrPath) -> None:
         settings = {
@@ -223,7 +223,7 @@ class Rejector:
 
     def export(self, path: StrPath) -> None:
         """Write one ONNX graph from raw profile to novelty, p-value, decision and type."""
-        from rangeguard.storage.export import export_model
+        from rangeguard.model.export import export_model
 
         export_model(path, self._model, self.false_alarm)
 
@@ -270,7 +270,7 @@ class Rejector:
         previous: Mapping[str, Array] | None = None,
     ) -> Model:
         # Imported here, so that scoring never waits for scikit-learn.
-        from rangeguard.fitting import fit_model
+        from rangeguard.model.fitting import fit_model
         from rangeguard.preprocess import STEPS, make_steps
 
         options = {"seed": self.seed, "device": self.device, **(self.options or {})}
@@ -314,7 +314,7 @@ def _joined(old: Profiles, new: Profiles) -> Profiles:
         tracks = np.full(len(data), "") if data.tracks is None else np.char.add(side, data.tracks)
         aspects = np.full(len(data), np.nan) if data.aspect_deg is None else data.aspect_deg
         labels = None if old.labels is None else data.labels
-        return Profiles(data.profiles, labels, tracks, aspects, data.source)
+        return data.replace(labels=labels, tracks=tracks, aspect_deg=aspects)
 
     return concatenate([complete(old, "old "), complete(new, "new ")], new.source)
 

@@ -6,12 +6,12 @@ import warnings
 from collections.abc import Iterable, Sequence
 from typing import IO, NamedTuple
 
-from rangeguard.decisions import Decisions
-from rangeguard.files import spreadsheet_text
-from rangeguard.profiles import Profiles
-from rangeguard.progress import track
+from rangeguard.core.decisions import Decisions
+from rangeguard.core.files import spreadsheet_text
+from rangeguard.core.profiles import Profiles
+from rangeguard.core.progress import track
 from rangeguard.rejector import Rejector
-from rangeguard.tracks import TrackScore, add_to_tracks, require_tracks
+from rangeguard.thresholds.tracks import TrackScore, add_to_tracks, require_tracks
 
 
 class Tally(NamedTuple):

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import orjson
 
-from rangeguard.drift import DriftAlarm
-from rangeguard.errors import RangeguardError
+from rangeguard.core.errors import RangeguardError
+from rangeguard.core.profiles import Array, Profiles
 from rangeguard.io.options import UNITS, one_of
 from rangeguard.io.units import read_profile
-from rangeguard.profiles import Array, Profiles
 from rangeguard.rejector import Rejector
-from rangeguard.tracks import TrackScore
+from rangeguard.thresholds.drift import DriftAlarm
+from rangeguard.thresholds.tracks import TrackScore
 
 MAX_LINE_BYTES = 2**20
 MAX_TRACKS = 100_000

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 from rangeguard import RangeguardError
-from rangeguard.calibration import Calibration, needed_for, rate_interval
+from rangeguard.thresholds.calibration import Calibration, needed_for, rate_interval
 
 
 def calibration(novelty, block_size=1):

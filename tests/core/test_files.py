@@ -4,11 +4,11 @@ import sys
 import pytest
 
 from rangeguard import RangeguardError
-from rangeguard.files import atomic_write, spreadsheet_text
+from rangeguard.core.files import atomic_write, spreadsheet_text
 
 WRITER = """
 import os, resource, sys
-from rangeguard.files import atomic_write
+from rangeguard.core.files import atomic_write
 with atomic_write(sys.argv[1]) as file:
     {fault}
     file.write(bytes(100_000))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from rangeguard import Profiles
-from rangeguard.holdout import hold_out
+from rangeguard.thresholds.holdout import hold_out
 
 
 @pytest.fixture

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from rangeguard import Profiles, RangeguardError, Rejector
 from rangeguard.graph import trace
-from rangeguard.runtime import Program
-from rangeguard.storage import model_file
+from rangeguard.graph.runtime import Program
+from rangeguard.model import file as model_file
 
 STORED = Path(__file__).parent / "format-1"
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from rangeguard import Profiles, watch
-from rangeguard.calibration import Calibration
-from rangeguard.drift import DriftAlarm
+from rangeguard.thresholds.calibration import Calibration
+from rangeguard.thresholds.drift import DriftAlarm
 from rangeguard.watch import Watcher
 
 

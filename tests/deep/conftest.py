@@ -1,6 +1,6 @@
 import pytest
 
-from rangeguard.networks.training import seeded
+from rangeguard.detectors.deep.networks.training import seeded
 
 
 @pytest.fixture(autouse=True)

@@ -11,11 +11,11 @@ from torch.distributions import Normal, kl_divergence
 from torch.nn import functional
 from torch.testing import assert_close
 
-from rangeguard.detectors import conad, deep_svdd, dmsvdd, hrn, memae, mpn, neutral, vae
-from rangeguard.detectors.deep import Autoencoder
-from rangeguard.detectors.dmmsvdd import Ellipsoids
-from rangeguard.networks.autoencoder import Architecture
-from rangeguard.networks.mixture import Mixture
+from rangeguard.detectors.deep import conad, deep_svdd, dmsvdd, hrn, memae, mpn, neutral, vae
+from rangeguard.detectors.deep.base import Autoencoder
+from rangeguard.detectors.deep.dmmsvdd import Ellipsoids
+from rangeguard.detectors.deep.networks.autoencoder import Architecture
+from rangeguard.detectors.deep.networks.mixture import Mixture
 
 DESIGN = Architecture(32, features=4)
 PROFILES = torch.tensor(np.random.default_rng(0).normal(size=(6, 32)), dtype=torch.float32)

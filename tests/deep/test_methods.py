@@ -7,12 +7,13 @@ import pytest
 import torch
 
 from rangeguard import Profiles, RangeguardError, Rejector
-from rangeguard.detectors import METHODS, deep, detector_class, make_detector
+from rangeguard.core.checkpoints import resumable
+from rangeguard.detectors import METHODS, detector_class, make_detector
 from rangeguard.detectors.base import Library
-from rangeguard.networks import training
-from rangeguard.networks.checkpoints import resumable
+from rangeguard.detectors.deep.base import DeepDetector
+from rangeguard.detectors.deep.networks import training
 
-DEEP = [name for name in METHODS if issubclass(detector_class(name), deep.DeepDetector)]
+DEEP = [name for name in METHODS if issubclass(detector_class(name), DeepDetector)]
 every_method = pytest.mark.parametrize("method", DEEP)
 
 

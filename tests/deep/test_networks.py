@@ -5,10 +5,10 @@ import pytest
 import torch
 from torch import nn
 
-from rangeguard.networks.attention import DualAttention
-from rangeguard.networks.autoencoder import Architecture, Decoder, Encoder
-from rangeguard.networks.layers import Block, Convolution
-from rangeguard.networks.mixture import Mixture, survivors
+from rangeguard.detectors.deep.networks.attention import DualAttention
+from rangeguard.detectors.deep.networks.autoencoder import Architecture, Decoder, Encoder
+from rangeguard.detectors.deep.networks.layers import Block, Convolution
+from rangeguard.detectors.deep.networks.mixture import Mixture, survivors
 
 
 def assert_same_values_and_gradients(ours, plain, inputs, weights):

@@ -3,12 +3,18 @@ import pytest
 import torch
 from torch import nn
 
-from rangeguard.errors import RangeguardError
+from rangeguard.core.checkpoints import resumable
+from rangeguard.core.errors import RangeguardError
+from rangeguard.detectors.deep.networks import training
+from rangeguard.detectors.deep.networks.tracing import embed
+from rangeguard.detectors.deep.networks.training import (
+    Objective,
+    Schedule,
+    choose_device,
+    seeded,
+    train,
+)
 from rangeguard.graph import compile_rule
-from rangeguard.networks import training
-from rangeguard.networks.checkpoints import resumable
-from rangeguard.networks.tracing import embed
-from rangeguard.networks.training import Objective, Schedule, choose_device, seeded, train
 
 
 class Regression(Objective):

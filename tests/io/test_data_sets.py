@@ -8,8 +8,8 @@ import h5py
 import numpy as np
 import pytest
 
+from rangeguard.core.profiles import Profiles
 from rangeguard.io import read, read_batches, write_native
-from rangeguard.profiles import Profiles
 
 
 def save(path, values):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from rangeguard.errors import RangeguardError
+from rangeguard.core.errors import RangeguardError
 from rangeguard.io import read, read_profile
 
 

@@ -8,7 +8,7 @@ import typer
 
 from rangeguard.cli import benchmark, data, demo, models, report, scoring
 from rangeguard.cli.printing import note
-from rangeguard.errors import RangeguardError
+from rangeguard.core.errors import RangeguardError
 
 app = typer.Typer(
     help="Tell whether a radar range profile comes from a known target type or an unknown one.",

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-from rangeguard.errors import RangeguardError
-from rangeguard.files import refuse_overwrite, require_writable
+from rangeguard.core.errors import RangeguardError
+from rangeguard.core.files import refuse_overwrite, require_writable
 
 Data = Annotated[list[Path], typer.Argument(help="Files or folders, read as one data set.")]
 ModelFile = Annotated[Path, typer.Argument(help="A model written by fit, calibrate or enroll.")]

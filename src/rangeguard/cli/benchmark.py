@@ -9,9 +9,9 @@ import typer
 from rangeguard.cli.arguments import Device, check_output, parse_options
 from rangeguard.cli.printing import note, say
 from rangeguard.cli.reading import with_read_options
-from rangeguard.errors import RangeguardError
-from rangeguard.files import refuse_overwrite
-from rangeguard.progress import show_progress
+from rangeguard.core.errors import RangeguardError
+from rangeguard.core.files import refuse_overwrite
+from rangeguard.core.progress import show_progress
 
 if TYPE_CHECKING:
     from rangeguard.experiments import Results, Split

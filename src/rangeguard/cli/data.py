@@ -11,9 +11,9 @@ from rangeguard.cli.printing import note, say
 from rangeguard.cli.reading import with_read_options
 
 if TYPE_CHECKING:
+    from rangeguard.core.profiles import Array
     from rangeguard.io.options import ReadOptions
     from rangeguard.io.summary import Summary
-    from rangeguard.profiles import Array
 
 _SKETCH_WIDTH, _SKETCH_HEIGHT = 64, 6
 _MOST_LINES = 40
@@ -41,7 +41,7 @@ def convert(
     reading: dict[str, Any],
 ) -> None:
     """Write what was read in the native layout."""
-    from rangeguard.errors import RangeguardError
+    from rangeguard.core.errors import RangeguardError
     from rangeguard.io import read, write_native
 
     if output.suffix.lower() != ".npz":

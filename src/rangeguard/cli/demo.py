@@ -7,8 +7,8 @@ import typer
 
 from rangeguard.cli.arguments import Seed
 from rangeguard.cli.printing import describe_evaluation, describe_model, say
-from rangeguard.files import atomic_write, require_writable
-from rangeguard.progress import show_progress
+from rangeguard.core.files import atomic_write, require_writable
+from rangeguard.core.progress import show_progress
 
 Folder = Annotated[Path, typer.Option("--output", "-o", help="The folder to write in.")]
 

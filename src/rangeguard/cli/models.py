@@ -16,9 +16,9 @@ from rangeguard.cli.arguments import (
 )
 from rangeguard.cli.printing import describe_model, note, say
 from rangeguard.cli.reading import with_read_options
+from rangeguard.core.files import refuse_overwrite
+from rangeguard.core.progress import show_progress
 from rangeguard.detectors import METHODS
-from rangeguard.files import refuse_overwrite
-from rangeguard.progress import show_progress
 
 
 @with_read_options
@@ -109,7 +109,6 @@ def enroll(
 ) -> None:
     """Add types or profiles to the library."""
     from rangeguard.io import read
-    from rangeguard.profiles import Profiles
     from rangeguard.rejector import Rejector
 
     check_output(output, data, reading, model)
@@ -117,7 +116,7 @@ def enroll(
     with show_progress():
         new = read(data, cells=rejector.cells, **reading)
         if label:
-            new = Profiles(new.profiles, [label] * len(new), new.tracks, new.aspect_deg, new.source)
+            new = new.replace(labels=[label] * len(new))
         for mismatch in rejector.check(new):
             note(f"{new.source}: {mismatch}")
         rejector.enroll(new)

@@ -10,8 +10,8 @@ import typer
 from rangeguard.cli.arguments import Data, ModelFile, check_output
 from rangeguard.cli.printing import note, say
 from rangeguard.cli.reading import with_read_options
-from rangeguard.errors import RangeguardError
-from rangeguard.progress import show_progress
+from rangeguard.core.errors import RangeguardError
+from rangeguard.core.progress import show_progress
 
 
 @with_read_options

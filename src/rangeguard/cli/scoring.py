@@ -16,8 +16,8 @@ import typer
 from rangeguard.cli.arguments import ByTrack, Data, ModelFile, check_output
 from rangeguard.cli.printing import describe_evaluation, note, say
 from rangeguard.cli.reading import with_read_options
-from rangeguard.files import atomic_write
-from rangeguard.progress import show_progress
+from rangeguard.core.files import atomic_write
+from rangeguard.core.progress import show_progress
 
 
 @with_read_options

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from rangeguard.errors import RangeguardError
+from rangeguard.core.errors import RangeguardError
 
 if TYPE_CHECKING:
     from rangeguard.detectors.base import Detector
@@ -11,32 +11,32 @@ if TYPE_CHECKING:
 # Name: module and class, imported on first use, since most of them load PyTorch.
 METHODS = {
     "match": "match.Match",
-    "dmmsvdd": "dmmsvdd.Dmmsvdd",
-    "dmmsad": "dmmsad.Dmmsad",
-    "dmsvdd": "dmsvdd.Dmsvdd",
-    "deep-svdd": "deep_svdd.DeepSvdd",
-    "deep-sad": "deep_sad.DeepSad",
-    "ae": "ae.Ae",
-    "cae": "cae.Cae",
-    "vae": "vae.Vae",
-    "memae": "memae.MemAe",
-    "conad": "conad.ConAd",
-    "mpn": "mpn.Mpn",
-    "hrn": "hrn.Hrn",
-    "neutral": "neutral.Neutral",
-    "ocsvm": "ocsvm.OcSvm",
-    "svdd": "svdd.Svdd",
-    "iforest": "iforest.IForest",
-    "lof": "lof.Lof",
-    "kde": "kde.Kde",
-    "rpd": "rpd.Rpd",
+    "dmmsvdd": "deep.dmmsvdd.Dmmsvdd",
+    "dmmsad": "deep.dmmsad.Dmmsad",
+    "dmsvdd": "deep.dmsvdd.Dmsvdd",
+    "deep-svdd": "deep.deep_svdd.DeepSvdd",
+    "deep-sad": "deep.deep_sad.DeepSad",
+    "ae": "deep.ae.Ae",
+    "cae": "deep.cae.Cae",
+    "vae": "deep.vae.Vae",
+    "memae": "deep.memae.MemAe",
+    "conad": "deep.conad.ConAd",
+    "mpn": "deep.mpn.Mpn",
+    "hrn": "deep.hrn.Hrn",
+    "neutral": "deep.neutral.Neutral",
+    "ocsvm": "shallow.ocsvm.OcSvm",
+    "svdd": "shallow.svdd.Svdd",
+    "iforest": "shallow.iforest.IForest",
+    "lof": "shallow.lof.Lof",
+    "kde": "shallow.kde.Kde",
+    "rpd": "shallow.rpd.Rpd",
 }
 
 
 def detector_class(method: str) -> "type[Detector]":
     if method not in METHODS:
         raise RangeguardError(f"{method!r} is not a method; choose from {', '.join(METHODS)}")
-    module, name = METHODS[method].split(".")
+    module, name = METHODS[method].rsplit(".", 1)
     found: type[Detector] = getattr(import_module(f"{__name__}.{module}"), name)
     return found
 

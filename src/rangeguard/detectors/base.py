@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from rangeguard.core.profiles import Array, Profiles
 from rangeguard.graph import Value, compile_rule
-from rangeguard.holdout import HoldOut
-from rangeguard.profiles import Array, Profiles
+from rangeguard.thresholds.holdout import HoldOut
 
 # The share of its own training profiles that a bare detector's `predict` calls unknown.
 TRAINING_SHARE_REJECTED = 0.1
@@ -28,6 +28,8 @@ class Library:
     """The blocks of `known`, for a method that cross-validates."""
     previous: Mapping[str, Array] | None = None
     """When enrolling, the `state()` of the model being extended; `known` holds old and new."""
+    aspect_error: float | None = None
+    """If set, `rule` also takes `aspect_deg` (n,), a tracker's aspect with this error (RMS)."""
 
 
 class Detector(OutlierMixin, BaseEstimator):
@@ -43,6 +45,11 @@ class Detector(OutlierMixin, BaseEstimator):
     cross_validates: ClassVar[bool] = False
     """Whether `_fit` takes the whole library and sets `held_out_novelty_` for its rows."""
 
+    takes_channels: ClassVar[bool] = False
+    """Whether profiles may be (n, channels, cells)."""
+    takes_aspect: ClassVar[bool] = False
+    """Whether `_fit` heeds `Library.aspect_error`."""
+
     def _fit(self, library: Library) -> None:
         raise NotImplementedError
 
@@ -52,6 +59,16 @@ class Detector(OutlierMixin, BaseEstimator):
         Optionally also `features` (n, d), `expected` (n, cells), what x would look like if it were
         known, `attention` (n, positions, positions) and `type` (n,), an index into the sorted
         labels.
+        """
+        raise NotImplementedError
+
+    def held_out(
+        self, profiles: Array, rows: Array, *, as_strangers: bool = False
+    ) -> tuple[Array, Array]:
+        """For a method that cross-validates: the novelty and type of copies of the library's rows.
+
+        The copies may be degraded. Each is scored without its row's fold, and `as_strangers` also
+        without its row's type.
         """
         raise NotImplementedError
 

@@ -8,16 +8,16 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from rangeguard.decisions import Decisions
-from rangeguard.errors import RangeguardError
+from rangeguard.core.decisions import Decisions
+from rangeguard.core.errors import RangeguardError
+from rangeguard.core.profiles import Array, Profiles, concatenate
 from rangeguard.experiments.degrade import cropped, noisy
 from rangeguard.experiments.methods import Method
 from rangeguard.experiments.peers import Peer
 from rangeguard.experiments.split import Split, labels_of, thinned, track_names
-from rangeguard.holdout import hold_out, type_numbers
-from rangeguard.profiles import Array, Profiles, concatenate
 from rangeguard.rejector import Rejector
-from rangeguard.tracks import TrackScore, add_to_tracks
+from rangeguard.thresholds.holdout import hold_out, type_numbers
+from rangeguard.thresholds.tracks import TrackScore, add_to_tracks
 
 Scores = dict[str, Array]
 """`fit_seconds`, `library_size`, and `<condition>_novelty`, `_rejected` and `_type` per entry."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rangeguard.profiles import Array, Profiles
+from rangeguard.core.profiles import Array, Profiles
 
 SIGNAL_TO_NOISE_DB = (15.0, 30.0)
 
@@ -24,4 +24,4 @@ def noisy(data: Profiles, seed: int) -> Profiles:
 
 
 def _with_values(data: Profiles, values: Array) -> Profiles:
-    return Profiles(values, data.labels, data.tracks, data.aspect_deg, data.source)
+    return data.replace(profiles=values)

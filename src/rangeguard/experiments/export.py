@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, fields
 
+from rangeguard.core.files import spreadsheet_text
 from rangeguard.experiments.measures import Run
 from rangeguard.experiments.runner import Experiment, Results
-from rangeguard.files import spreadsheet_text
 from rangeguard.io.blame import printable
 
 

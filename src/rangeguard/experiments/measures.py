@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rangeguard.core.profiles import Array
 from rangeguard.experiments.cell import Scores
 from rangeguard.experiments.trials import Trial
 from rangeguard.metrics import auc
-from rangeguard.profiles import Array
 
 ROC_FALSE_ALARMS = np.linspace(0, 100, 101)
 

@@ -12,8 +12,8 @@ from typing import Any
 
 import joblib
 
+from rangeguard.core.errors import RangeguardError
 from rangeguard.detectors import METHODS, detector_class, make_detector
-from rangeguard.errors import RangeguardError
 from rangeguard.experiments.peers import Peer, fresh_copy
 from rangeguard.preprocess import make_steps
 from rangeguard.rejector import Rejector

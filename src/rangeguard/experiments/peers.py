@@ -8,14 +8,14 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from rangeguard.calibration import Calibration, needed_for
-from rangeguard.decisions import Decisions
+from rangeguard.core.decisions import Decisions
+from rangeguard.core.errors import RangeguardError
+from rangeguard.core.profiles import Array, Profiles
 from rangeguard.detectors.base import Detector
-from rangeguard.errors import RangeguardError
-from rangeguard.holdout import hold_out
 from rangeguard.preprocess import make_steps
-from rangeguard.profiles import Array, Profiles
-from rangeguard.tracks import TrackScore
+from rangeguard.thresholds.calibration import Calibration, needed_for
+from rangeguard.thresholds.holdout import hold_out
+from rangeguard.thresholds.tracks import TrackScore
 
 
 def fresh_copy(detector: Any, options: Mapping[str, Any], seed: int) -> Any:

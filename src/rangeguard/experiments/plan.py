@@ -5,15 +5,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from rangeguard.calibration import needed_for
+from rangeguard.core.errors import RangeguardError
+from rangeguard.core.profiles import MIN_CELLS
 from rangeguard.detectors import METHODS, detector_class
-from rangeguard.errors import RangeguardError
 from rangeguard.experiments.methods import Method, as_methods
 from rangeguard.experiments.protocols import Protocol
 from rangeguard.experiments.settings import checked
 from rangeguard.experiments.split import Split
 from rangeguard.experiments.trials import Grid, Trial
-from rangeguard.profiles import MIN_CELLS
+from rangeguard.thresholds.calibration import needed_for
 
 CONDITIONS = ("plain", "cropped", "noisy", "track")
 PRESETS = ("paper-a", "paper-b")

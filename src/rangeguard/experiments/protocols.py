@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from rangeguard.errors import RangeguardError
+from rangeguard.core.errors import RangeguardError
 from rangeguard.experiments import settings
 from rangeguard.experiments.measures import Run
 from rangeguard.experiments.tables import (

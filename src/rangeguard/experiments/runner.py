@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from rangeguard.errors import RangeguardError
+from rangeguard.core.errors import RangeguardError
+from rangeguard.core.files import StrPath
+from rangeguard.core.progress import track
 from rangeguard.experiments.cell import Cell
 from rangeguard.experiments.measures import Run, measure
 from rangeguard.experiments.plan import Plan
@@ -14,9 +16,7 @@ from rangeguard.experiments.split import Split
 from rangeguard.experiments.store import Store
 from rangeguard.experiments.tables import Table, distinct
 from rangeguard.experiments.workers import on_cluster, on_cores
-from rangeguard.files import StrPath
-from rangeguard.progress import track
-from rangeguard.runtime import thread_count
+from rangeguard.graph.runtime import thread_count
 
 Log = Callable[[str], object]
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from rangeguard.errors import RangeguardError
-from rangeguard.files import StrPath
+from rangeguard.core.errors import RangeguardError
+from rangeguard.core.files import StrPath
 
 Settings = dict[str, tuple[str, ...]]
 

@@ -8,10 +8,10 @@ from functools import cached_property
 
 import numpy as np
 
-from rangeguard.errors import RangeguardError
-from rangeguard.holdout import hold_out, type_numbers
-from rangeguard.profiles import METADATA, Array, Profiles
+from rangeguard.core.errors import RangeguardError
+from rangeguard.core.profiles import COLUMNS, Array, Profiles
 from rangeguard.simulate import simulate
+from rangeguard.thresholds.holdout import hold_out, type_numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +78,7 @@ class Split:
         digest = hashlib.sha256()
         for data in (self.train, self.test):
             digest.update(data.profiles.data)
-            columns = (getattr(data, name) for name in METADATA)
+            columns = (getattr(data, name) for name in COLUMNS)
             text = [None if values is None else values.tolist() for values in columns]
             digest.update(repr((data.cells, text)).encode())
         return digest.hexdigest()

@@ -10,9 +10,9 @@ from zipfile import BadZipFile
 
 import numpy as np
 
+from rangeguard.core.files import StrPath, atomic_write
 from rangeguard.experiments.cell import Cell, Scores
 from rangeguard.experiments.split import Split
-from rangeguard.files import StrPath, atomic_write
 
 
 class Store:

@@ -8,7 +8,7 @@ from itertools import islice
 
 from joblib import Parallel, delayed
 
-from rangeguard.errors import RangeguardError, import_extra
+from rangeguard.core.errors import RangeguardError, import_extra
 from rangeguard.experiments.cell import Cell, Scores, one_line, run_cell
 from rangeguard.experiments.split import Split
 

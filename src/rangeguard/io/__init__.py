@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Unpack
 
+from rangeguard.core.profiles import Profiles, concatenate
 from rangeguard.io.blame import blame
 from rangeguard.io.dataset import DataSet, Paths
 from rangeguard.io.limits import MAX_READ_BYTES, require_within
 from rangeguard.io.native import write_native
 from rangeguard.io.options import ReadOptions
 from rangeguard.io.units import read_profile
-from rangeguard.profiles import Profiles, concatenate
 
 __all__ = ["ReadOptions", "input_files", "read", "read_batches", "read_profile", "write_native"]
 

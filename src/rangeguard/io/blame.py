@@ -5,8 +5,8 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from rangeguard.errors import RangeguardError
-from rangeguard.files import StrPath
+from rangeguard.core.errors import RangeguardError
+from rangeguard.core.files import StrPath
 
 # What the format libraries raise for damaged bytes.
 _DAMAGE = (ValueError, KeyError, EOFError, OverflowError, RuntimeError, struct.error, zlib.error)

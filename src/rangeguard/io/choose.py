@@ -2,11 +2,11 @@
 
 import re
 
-from rangeguard.errors import RangeguardError
+from rangeguard.core.errors import RangeguardError
+from rangeguard.core.profiles import MIN_CELLS
 from rangeguard.io.names import GENERIC, PROFILES, listing, role_of, words
 from rangeguard.io.patterns import is_one_hot
 from rangeguard.io.variable import Variable
-from rangeguard.profiles import MIN_CELLS
 
 
 def choose_profiles(variables: list[Variable], wanted: str | None) -> list[Variable]:

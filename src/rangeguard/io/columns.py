@@ -5,11 +5,11 @@ from collections import defaultdict
 
 import numpy as np
 
-from rangeguard.errors import RangeguardError
+from rangeguard.core.errors import RangeguardError
+from rangeguard.core.profiles import MIN_CELLS, Array
 from rangeguard.io.names import role_of, words
 from rangeguard.io.patterns import is_axis, is_one_hot, is_power_of_two, is_whole
 from rangeguard.io.variable import Variable
-from rangeguard.profiles import MIN_CELLS, Array
 
 _MOST_EDGE_COLUMNS = 3
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?")

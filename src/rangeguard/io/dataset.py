@@ -8,8 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from rangeguard.errors import RangeguardError
-from rangeguard.files import StrPath
+from rangeguard.core.errors import RangeguardError
+from rangeguard.core.files import StrPath
+from rangeguard.core.profiles import Profiles, concatenate
+from rangeguard.core.progress import track
 from rangeguard.io import folders
 from rangeguard.io.blame import blame, printable
 from rangeguard.io.layout import Layout, is_file, open_layouts
@@ -18,8 +20,6 @@ from rangeguard.io.names import listing
 from rangeguard.io.options import ROLES, Options, ReadOptions
 from rangeguard.io.orientation import AmbiguousOrientation
 from rangeguard.io.sidecars import Sidecars
-from rangeguard.profiles import Profiles, concatenate
-from rangeguard.progress import track
 
 Paths = StrPath | Sequence[StrPath]
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path
 
-from rangeguard.errors import RangeguardError
+from rangeguard.core.errors import RangeguardError
 from rangeguard.io.blame import blame
 from rangeguard.io.formats import IMAGES, is_data
 from rangeguard.io.names import GENERIC, SPLITS, natural_order, role_of, words

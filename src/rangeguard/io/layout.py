@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from rangeguard.errors import RangeguardError
+from rangeguard.core.errors import RangeguardError
+from rangeguard.core.profiles import MAX_CELLS, MIN_CELLS, Array, Profiles
 from rangeguard.io.blame import blame
 from rangeguard.io.choose import choose_profiles, find
 from rangeguard.io.formats import open_variables
@@ -20,7 +21,6 @@ from rangeguard.io.pairs import join_parts
 from rangeguard.io.sidecars import Sidecars, as_sources, read_sidecar
 from rangeguard.io.units import infer_units, looks_compressed, to_amplitude
 from rangeguard.io.variable import Variable
-from rangeguard.profiles import MAX_CELLS, MIN_CELLS, Array, Profiles
 
 FROM_PATH = ("folder", "filename")
 

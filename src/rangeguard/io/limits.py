@@ -1,6 +1,6 @@
 """How much data is accepted. Sizes are checked as the file declares them, before allocating."""
 
-from rangeguard.errors import RangeguardError
+from rangeguard.core.errors import RangeguardError
 
 MAX_PROFILES = 20_000_000
 MAX_ARRAY_BYTES = 32 * 10**9

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rangeguard.errors import RangeguardError
+from rangeguard.core.errors import RangeguardError
+from rangeguard.core.profiles import Array
 from rangeguard.io.limits import MAX_PROFILES
 from rangeguard.io.names import SPLITS, listing, role_of, words
 from rangeguard.io.patterns import is_one_hot, is_whole
 from rangeguard.io.variable import Variable
-from rangeguard.profiles import Array
 
 _MOST_CLASSES = 1024
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from rangeguard.files import StrPath, atomic_write
-from rangeguard.profiles import METADATA, Profiles
+from rangeguard.core.files import StrPath, atomic_write
+from rangeguard.core.profiles import Profiles
 
 
 def write_native(data: Profiles, path: StrPath) -> None:
     """Write the profiles and their labels, tracks and aspects, whole or not at all."""
-    arrays = {name: getattr(data, name) for name in ("profiles", *METADATA)}
+    arrays = {"profiles": data.profiles, **data.columns, **data.facts}
     with atomic_write(path) as file:
-        np.savez(file, **{name: values for name, values in arrays.items() if values is not None})
+        np.savez(file, **arrays)

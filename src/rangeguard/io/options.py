@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import TypedDict
 
-from rangeguard.errors import RangeguardError
-from rangeguard.files import StrPath
+from rangeguard.core.errors import RangeguardError
+from rangeguard.core.files import StrPath
 
 UNITS = ("amplitude", "power", "db", "complex", "sweep")
 ORIENTATIONS = ("rows", "columns")

@@ -6,14 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from rangeguard.errors import RangeguardError
+from rangeguard.core.errors import RangeguardError
+from rangeguard.core.profiles import MAX_CELLS, MIN_CELLS, Array
 from rangeguard.io.columns import edge_columns, has_phase_half, numbered_columns, unnamed_columns
 from rangeguard.io.metadata import Source, candidates
 from rangeguard.io.names import PROFILES, words
 from rangeguard.io.options import ROLES, Options
 from rangeguard.io.patterns import is_one_hot, is_power_of_two
 from rangeguard.io.variable import ALL, Variable
-from rangeguard.profiles import MAX_CELLS, MIN_CELLS, Array
 
 # Room for phases, and for labels, beside the longest profile.
 _WIDEST = 2 * MAX_CELLS + 1024

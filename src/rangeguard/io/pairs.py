@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from rangeguard.core.profiles import Array
 from rangeguard.io.names import words
 from rangeguard.io.variable import ALL, Variable
-from rangeguard.profiles import Array
 
 _PARTNERS = {"real": ("imag", "imaginary"), "re": ("im",), "i": ("q",)}
 

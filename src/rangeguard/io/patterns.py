@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rangeguard.profiles import Array
+from rangeguard.core.profiles import Array
 
 
 def is_axis(values: Array) -> bool:

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from rangeguard.errors import RangeguardError
+from rangeguard.core.errors import RangeguardError
 from rangeguard.io.blame import blame
 from rangeguard.io.columns import unnamed_columns
 from rangeguard.io.formats import IMAGES, is_data, open_variables

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from rangeguard.core.profiles import Array, Profiles
 from rangeguard.io.dataset import DataSet
-from rangeguard.profiles import Array, Profiles
 
 
 @dataclass

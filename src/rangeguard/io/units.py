@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rangeguard.errors import RangeguardError
+from rangeguard.core.errors import RangeguardError
+from rangeguard.core.profiles import Array
 from rangeguard.io.names import PROFILES, words
 from rangeguard.io.options import UNITS, one_of
-from rangeguard.profiles import Array
 
 _SWEEP_WORDS = {"sweep", "sweeps", "fp", "freq", "frequency", "history"}
 

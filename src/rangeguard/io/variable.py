@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rangeguard.errors import RangeguardError
+from rangeguard.core.errors import RangeguardError
+from rangeguard.core.profiles import Array
 from rangeguard.io.limits import BATCH_VALUES, MAX_LOADED_BYTES, require_within
-from rangeguard.profiles import Array
 
 ALL = slice(None)
 _SAMPLE_PIECES = 16

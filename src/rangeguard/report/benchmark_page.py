@@ -10,12 +10,12 @@ import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from rangeguard.core.files import StrPath, atomic_write
 from rangeguard.experiments import Experiment, Results
 from rangeguard.experiments.export import describe, markdown, notes, runs_csv, tables_csv
 from rangeguard.experiments.measures import Run
 from rangeguard.experiments.protocols import protocols_named
 from rangeguard.experiments.tables import distinct, select
-from rangeguard.files import StrPath, atomic_write
 from rangeguard.report.benchmark_figures import (
     plot_roc_curves,
     plot_sizes,

@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 import numpy as np
 
-from rangeguard.errors import RangeguardError
-from rangeguard.profiles import Array, Profiles
+from rangeguard.core.errors import RangeguardError
+from rangeguard.core.profiles import Array, Profiles
 from rangeguard.report.findings import Findings, sample
 
 SMALLEST_GROUP = 10

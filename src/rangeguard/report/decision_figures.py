@@ -5,8 +5,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.ticker import PercentFormatter
 
-from rangeguard.errors import RangeguardError
-from rangeguard.profiles import Array
+from rangeguard.core.errors import RangeguardError
+from rangeguard.core.profiles import Array
 from rangeguard.report.findings import Findings
 from rangeguard.report.style import INK, KNOWN, MUTED, UNKNOWN, legend_above, plain
 

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from rangeguard.decisions import Decisions
+from rangeguard.core.decisions import Decisions
+from rangeguard.core.profiles import Array, Profiles, as_profiles
 from rangeguard.metrics import Evaluation, evaluate
-from rangeguard.profiles import Array, Profiles, as_profiles
 from rangeguard.rejector import Data, Rejector
 
 # t-SNE takes a few seconds for this many, and more points would only hide each other.

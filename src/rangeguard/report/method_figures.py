@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from rangeguard.errors import RangeguardError
-from rangeguard.profiles import Array, as_profiles
+from rangeguard.core.errors import RangeguardError
+from rangeguard.core.profiles import Array, as_profiles
 from rangeguard.rejector import Data, Rejector
 from rangeguard.report.findings import Findings
 from rangeguard.report.style import COOL, KNOWN, MUTED, UNKNOWN, WARM, plain

@@ -10,7 +10,7 @@ import matplotlib.style
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from rangeguard.files import StrPath, atomic_write
+from rangeguard.core.files import StrPath, atomic_write
 from rangeguard.report.style import PAGE_STYLE
 
 FULL_WIDTH, HALF_WIDTH = 9.0, 4.4

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 from scipy.ndimage import gaussian_filter1d
 
-from rangeguard.profiles import Array, as_profiles
+from rangeguard.core.profiles import Array, as_profiles
 from rangeguard.rejector import Data, Rejector
 from rangeguard.report.findings import sample
 from rangeguard.report.style import KNOWN, MARKED, UNKNOWN

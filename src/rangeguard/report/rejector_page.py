@@ -11,9 +11,9 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from rangeguard.files import StrPath
+from rangeguard.core.files import StrPath
+from rangeguard.core.profiles import Array
 from rangeguard.io.summary import spans
-from rangeguard.profiles import Array
 from rangeguard.rejector import Data, Rejector
 from rangeguard.report import decision_figures, method_figures, profile_figures
 from rangeguard.report.candidates import candidate_groups

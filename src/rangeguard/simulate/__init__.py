@@ -4,8 +4,8 @@ from numbers import Integral
 
 import numpy as np
 
-from rangeguard.errors import RangeguardError
-from rangeguard.profiles import Profiles
+from rangeguard.core.errors import RangeguardError
+from rangeguard.core.profiles import Profiles
 from rangeguard.simulate.aircraft import AIRCRAFT
 from rangeguard.simulate.recording import record
 from rangeguard.simulate.ships import SHIPS

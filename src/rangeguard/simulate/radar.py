@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
-from rangeguard.profiles import Array
+from rangeguard.core.profiles import Array
 
 LIGHT_SPEED = 299_792_458.0
 # An echo's envelope is placed to this fraction of a cell; its carrier phase is exact.

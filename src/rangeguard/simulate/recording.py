@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from rangeguard import progress
-from rangeguard.profiles import Array, Profiles
+from rangeguard.core import progress
+from rangeguard.core.profiles import Array, Profiles
 from rangeguard.simulate.fleet import Campaign, Fleet
 from rangeguard.simulate.radar import Radar
 from rangeguard.simulate.target import Target
@@ -37,7 +37,7 @@ def record(
         tracks.append(first_track + index * (plan.track[-1] + 1) + plan.track)
         aspect_deg.append(plan.aspect_deg)
     labels = np.repeat(fleet.types, count)
-    return Profiles(profiles.reshape(len(labels), -1), labels, tracks, aspect_deg, source)
+    return Profiles(profiles.reshape(len(labels), -1), labels, tracks, aspect_deg, source=source)
 
 
 def _receive(radar: Radar, target: Target, plan: Plan, rng: np.random.Generator) -> Array:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rangeguard.profiles import Array
+from rangeguard.core.profiles import Array
 
 Point = tuple[float, float, float]
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rangeguard.profiles import Array
+from rangeguard.core.profiles import Array
 from rangeguard.simulate.fleet import Campaign, Fleet, Interval
 
 TURN_DEG_PER_PROFILE = 0.2

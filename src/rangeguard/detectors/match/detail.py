@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from rangeguard.core.profiles import Array
 from rangeguard.detectors.match.front import FrontEnd, roughness
 from rangeguard.detectors.match.templates import Bank, shifted_copies
-from rangeguard.detectors.match.view import Entries, evenly, penalty, run_tagged
-from rangeguard.graph import FLOAT, Value, compile_rule
-from rangeguard.profiles import Array
+from rangeguard.detectors.match.view import Entries, evenly, penalty, run_tagged, without
+from rangeguard.graph import Value, compile_rule, concatenate
 
 NEAREST, RIVALS = 3, 7
 # Excess roughness times the smoothing's noise gain, as a squared mean absolute distance.
@@ -45,7 +45,7 @@ class Detail:
         def describe(x: Value) -> dict[str, Value]:
             amplitude = front.amplitude(x)
             rough = roughness(amplitude, front.cells).reshape(-1, 1)
-            return {"values": front.levels(amplitude).op("Concat", rough, axis=1)}
+            return {"values": concatenate([front.levels(amplitude), rough])}
 
         program = compile_rule(describe, front.raw_cells)
         templates = library.thinned(quota)
@@ -69,59 +69,57 @@ class Detail:
         amplitude = self.front.amplitude(x)
         levels = self.front.levels(amplitude)
         copies = shifted_copies(levels, self.front.cells)
-        excluded = None if fold is None else penalty(fold, self.folds)
+        excluded = None if fold is None else without(fold, self.folds, self.bank.types)
         distance, template, shift = self.bank.search(copies, excluded)
-        nearest, types = template.slice(0, NEAREST), template.lookup(self.bank.types)
+        nearest, types = template[..., :NEAREST], template.lookup(self.bank.types)
 
-        excess = roughness(amplitude, self.front.cells) - nearest.lookup(self.roughness).reduce(
-            "Mean"
-        )
-        noise = excess.op("Relu").reshape(-1, 1) * self.noise_weight
-        radius = (nearest.lookup(np.exp(2 * self.log_radii)) + noise).op("Log").reduce("Mean") * 0.5
-        rivals = self._rivals(distance, types).op("Min", radius + RIVAL_REACH)
+        excess = roughness(amplitude, self.front.cells) - nearest.lookup(self.roughness).mean()
+        noise = excess.relu().reshape(-1, 1) * self.noise_weight
+        radius = (nearest.lookup(np.exp(2 * self.log_radii)) + noise).log().mean() * 0.5
+        rivals = self._rivals(distance, types).minimum(radius + RIVAL_REACH)
         novelty = (
-            distance.slice(0, NEAREST).reduce("Mean")
+            distance[..., :NEAREST].mean()
             - radius * float(self.radius_weight)
             - rivals * float(self.rival_weight)
         )
         if echoes and self.echo_weight:
             novelty = novelty + self._echo_distance(copies, template, shift) * self.echo_weight
         if self.unknown is not None:
-            lead = distance.slice(0, 1) - self.unknown.search(copies)[0].slice(0, 1)
-            novelty = novelty + lead.op("Relu").reshape(-1)
+            lead = distance[..., :1] - self.unknown.search(copies)[0][..., :1]
+            novelty = novelty + lead.relu().reshape(-1)
         return {
             "novelty": novelty,
-            "type": types.op("Gather", 0, axis=1),
+            "type": types.take(0, axis=1),
             "features": levels @ self.bank.basis,
-            "seen": copies.op("GatherND", shift.slice(0, 1), batch_dims=1),
-            "expected": template.op("Gather", 0, axis=1).lookup(self.bank.levels),
+            "seen": copies.per_row(shift[:, 0]),
+            "expected": template.take(0, axis=1).lookup(self.bank.levels),
         }
 
     def _echo_distance(self, copies: Value, template: Value, shift: Value) -> Value:
-        shifts = shift.slice(0, ECHO_CANDIDATES).reshape(0, -1, 1)
-        seen = _echoes(copies.op("GatherND", shifts, batch_dims=1))
-        expected = _echoes(template.slice(0, ECHO_CANDIDATES).lookup(self.bank.levels))
-        distance = ((seen - expected).reduce("L2") + 1e-3).op("Log")
-        return distance.top(min(NEAREST, self.bank.size), largest=False)[0].reduce("Mean")
+        shifts = shift[..., :ECHO_CANDIDATES]
+        seen = _echoes(copies.per_row(shifts))
+        expected = _echoes(template[..., :ECHO_CANDIDATES].lookup(self.bank.levels))
+        distance = ((seen - expected).reduce("L2") + 1e-3).log()
+        return distance.top(min(NEAREST, self.bank.size), largest=False)[0].mean()
 
     def _rivals(self, distance: Value, types: Value) -> Value:
         """The nearest templates of other types; in a library of one type, the next nearest."""
         size = self.bank.size
         if not self.bank.by_type:
-            return distance.slice(size // 5, max(1, 2 * size // 3)).reduce("Mean")
-        is_own = types.op("Equal", types.slice(0, 1)).cast(FLOAT)
-        others = (distance + is_own * 100.0).op("Min", distance.slice(size - 1, size))
-        return others.top(RIVALS, largest=False)[0].reduce("Mean")
+            return distance[:, size // 5 : max(1, 2 * size // 3)].mean()
+        is_own = types.equals(types[..., :1]).astype(np.float32)
+        others = (distance + is_own * 100.0).minimum(distance[..., size - 1 : size])
+        return others.top(RIVALS, largest=False)[0].mean()
 
     def _log_radii(self, tags: Array) -> Array:
         def radius(levels: Value, tag: Value) -> dict[str, Value]:
             copies = shifted_copies(levels, self.front.cells)
             distance = self.bank.search(copies, penalty(tag, tags))[0]
-            return {"radius": distance.slice(0, RIVALS).reduce("Mean")}
+            return {"radius": distance[..., :RIVALS].mean()}
 
         return run_tagged(radius, self.bank.levels, tags, "radius")[0]
 
 
 def _echoes(levels: Value) -> Value:
     """The square roots of the amplitudes, at unit length."""
-    return (levels * 0.5).op("Exp").unit()
+    return (levels * 0.5).exp().unit()

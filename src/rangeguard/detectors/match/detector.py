@@ -5,16 +5,16 @@ from functools import cache, partial
 
 import numpy as np
 
+from rangeguard.core.errors import RangeguardError
+from rangeguard.core.profiles import Array
+from rangeguard.core.progress import track
 from rangeguard.detectors.base import Detector, Library
 from rangeguard.detectors.match.detail import Detail
 from rangeguard.detectors.match.front import FrontEnd
 from rangeguard.detectors.match.outline import Outline
 from rangeguard.detectors.match.view import Entries, View, evenly, run_tagged
-from rangeguard.errors import RangeguardError
 from rangeguard.graph import Value
-from rangeguard.holdout import hold_out, type_numbers
-from rangeguard.profiles import Array
-from rangeguard.progress import track
+from rangeguard.thresholds.holdout import hold_out, type_numbers
 
 LEAST_TEMPLATES_PER_TYPE = 500
 STRETCH = 1.15
@@ -56,6 +56,7 @@ class Match(Detector):
         self._check_options()
         known, held = library.known, library.hold_out or hold_out(library.known)
         types = type_numbers(known)
+        self.folds_, self.types_ = held.folds, types
         entries = Entries(known.profiles, types, held.blocks, held.folds)[held.order]
         entries = entries[_first_copies(entries)]
         quota = max(self.templates // (types.max() + 1), LEAST_TEMPLATES_PER_TYPE)
@@ -75,20 +76,29 @@ class Match(Detector):
         self.terms_: list[tuple[View, float, float]] = []
         self.held_out_novelty_ = np.zeros(len(known), dtype=np.float32)
         for view, weight in track(views, "Scoring held-out profiles"):
-            novelty = run_tagged(view.rule, known.profiles, held.folds, "novelty")[0]
+            novelty = run_tagged(view.rule, known.profiles, _tags(held.folds), "novelty")[0]
             centre, scale = float(np.median(novelty)), weight / (float(novelty.std()) + 1e-6)
             self.terms_.append((view, centre, scale))
             self.held_out_novelty_ += (novelty - centre) * scale
 
-    def rule(self, x: Value) -> dict[str, Value]:
-        detail = self.detail_.rule(x)
-        results = [detail if view is self.detail_ else view.rule(x) for view, _, _ in self.terms_]
+    def held_out(
+        self, profiles: Array, rows: Array, *, as_strangers: bool = False
+    ) -> tuple[Array, Array]:
+        tags = _tags(self.folds_[rows], self.types_[rows] if as_strangers else -1)
+        novelty, closest = run_tagged(self.rule, profiles, tags, "novelty", "type")
+        return novelty, closest
+
+    def rule(self, x: Value, tag: Value | None = None) -> dict[str, Value]:
+        detail = self.detail_.rule(x, tag)
+        results = [
+            detail if view is self.detail_ else view.rule(x, tag) for view, _, _ in self.terms_
+        ]
         first, *rest = (
             (result["novelty"] - centre) * scale
             for result, (_, centre, scale) in zip(results, self.terms_, strict=True)
         )
         leading = results[-1] if self.outline_weight_ > 0.5 else detail
-        return {**detail, **leading, "novelty": first.op("Sum", *rest)}
+        return {**detail, **leading, "novelty": sum(rest, first)}
 
     def _check_options(self) -> None:
         if self.templates < 1:
@@ -97,6 +107,10 @@ class Match(Detector):
             is_share = value is None or (isinstance(value, int | float) and 0 <= value <= 1)
             if name.endswith("_weight") and not is_share:
                 raise RangeguardError(f"{name} must be from 0 to 1, not {value!r}")
+
+
+def _tags(folds: Array, types: Array | int = -1) -> Array:
+    return np.column_stack(np.broadcast_arrays(folds, types))
 
 
 def _first_copies(entries: Entries) -> Array:
@@ -113,7 +127,9 @@ def _outline_share(detail: Detail, outline: Callable[[], Outline], entries: Entr
         return share
     # Heavy speckle hides a stretch too, but there the details still tell the types apart best.
     by_detail, by_outline = (
-        np.mean(run_tagged(view.rule, sample.values, sample.folds, "type")[0] == sample.types)
+        np.mean(
+            run_tagged(view.rule, sample.values, _tags(sample.folds), "type")[0] == sample.types
+        )
         for view in (detail, outline())
     )
     return share * float(np.interp(by_detail - by_outline, [NO_LEAD, CLEAR_LEAD], [1, 0]))
@@ -138,5 +154,5 @@ def _stretches_noticed(detail: Detail, sample: Entries) -> float:
     copies = np.concatenate([resampled(1.005**signs), resampled(STRETCH**signs)])
     # The echo term notices a stretch of any ship that the library has met, even in a family.
     rule = partial(detail.rule, echoes=False)
-    novelty = run_tagged(rule, copies, np.tile(sample.folds, 2), "novelty")[0]
+    novelty = run_tagged(rule, copies, _tags(np.tile(sample.folds, 2)), "novelty")[0]
     return float(np.mean(novelty[count:] > novelty[:count]))

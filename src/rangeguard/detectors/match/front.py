@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from rangeguard.graph import Value, compile_rule
+from rangeguard.core.profiles import Array
+from rangeguard.graph import Value, compile_rule, concatenate
 from rangeguard.preprocess import align, normalise
-from rangeguard.profiles import Array
 
 # Power 30 dB below a profile's mean is not told apart from none.
 FLOOR = 1e-3
@@ -54,16 +54,16 @@ class FrontEnd:
         if self.window < self.raw_cells:
             # The noise of the long window blurred the first centre.
             start = (self.raw_cells - self.window) // 2
-            centred = align(centred.slice(start, start + self.window), self.window)
+            centred = align(centred[..., start : start + self.window], self.window)
         if self.oversampling > 1:
-            centred = centred.op("Slice", [0], [self.window], [1], [self.oversampling])
-        return normalise(centred.op("Abs")) * float(np.sqrt(self.cells))
+            centred = centred[:, :: self.oversampling]
+        return normalise(abs(centred)) * float(np.sqrt(self.cells))
 
     def levels(self, amplitude: Value) -> Value:
         """The logarithm makes weak scatterers count; without its mean, gain does not."""
         smooth = convolve(amplitude, gaussian(self.smoothing)[None], self.cells).reshape(0, -1)
         levels = _log_amplitude(smooth)
-        return levels - levels.reduce("Mean", keep=True)
+        return levels - levels.mean(keepdims=True)
 
 
 def roughness(amplitude: Value, cells: int) -> Value:
@@ -77,8 +77,8 @@ def convolve(x: Value, kernels: Array, cells: int) -> Value:
     """Filter (n, cells) circularly with each odd-length kernel, giving (n, kernels, cells)."""
     reach = kernels.shape[1] // 2
     before, after = np.arange(-reach, 0) % cells, np.arange(reach) % cells
-    padded = x.op("Gather", before, axis=1).op("Concat", x, x.op("Gather", after, axis=1), axis=1)
-    return padded.reshape(0, 1, -1).op("Conv", kernels[:, None, :])
+    padded = concatenate([x[:, before], x, x[:, after]])
+    return padded.reshape(0, 1, -1).correlate(kernels[:, None, :])
 
 
 def gaussian(width: float, reach: int | None = None) -> Array:
@@ -88,7 +88,7 @@ def gaussian(width: float, reach: int | None = None) -> Array:
 
 
 def _log_amplitude(amplitude: Value) -> Value:
-    return (amplitude * amplitude + FLOOR).op("Log") * 0.5
+    return (amplitude * amplitude + FLOOR).log() * 0.5
 
 
 def _window(profiles: Array) -> int:

@@ -6,10 +6,10 @@ new member cell by cell.
 
 import numpy as np
 
+from rangeguard.core.profiles import Array
 from rangeguard.detectors.match.front import FrontEnd, convolve, gaussian
-from rangeguard.detectors.match.view import Entries, evenly, penalty, run_tagged
-from rangeguard.graph import Value, compile_rule
-from rangeguard.profiles import Array
+from rangeguard.detectors.match.view import Entries, evenly, penalty, run_tagged, without
+from rangeguard.graph import Value, compile_rule, concatenate
 
 SCALES = (0.5, 1.5, 4.0, 10.0)
 RENYI_ORDERS = (0.25, 0.5, 2.0, 4.0)
@@ -51,18 +51,18 @@ class Outline:
 
     def rule(self, x: Value, fold: Value | None = None) -> dict[str, Value]:
         point = (describe(x, self.front) - self.mean) @ self.whitening
-        excluded = None if fold is None else penalty(fold, self.folds)
+        excluded = None if fold is None else without(fold, self.folds, self.types)
         distance, rows = _nearest(point, self.points, self.neighbours, excluded)
-        novelty = distance - rows.lookup(self.log_radii).reduce("Mean") * 0.5
+        novelty = distance - rows.lookup(self.log_radii).mean() * 0.5
         if self.unknown is not None:
             # As many neighbours as make the two distances comparable, given the two counts.
             count = round(self.neighbours * len(self.unknown) / len(self.points))
             count = int(np.clip(count, 1, min(self.neighbours, len(self.unknown))))
-            novelty = novelty + (distance - _nearest(point, self.unknown, count)[0]).op("Relu")
-        votes = rows.lookup(np.eye(self.types.max() + 1)[self.types]).reduce("Sum", axis=1)
+            novelty = novelty + (distance - _nearest(point, self.unknown, count)[0]).relu()
+        votes = rows.lookup(np.eye(self.types.max() + 1)[self.types]).sum(axis=1)
         return {
             "novelty": novelty,
-            "type": votes.op("ArgMax", axis=1, keepdims=0),
+            "type": votes.argmax(1),
             "features": point,
         }
 
@@ -72,34 +72,34 @@ def describe(x: Value, front: FrontEnd) -> Value:
     amplitude = front.amplitude(x)
     power = amplitude * amplitude
     third = max(1, front.cells // 3)
-    floor = power.top(third, largest=False)[0].slice(third - 1, third).reshape(0, 1, 1)
+    floor = power.top(third, largest=False)[0][..., third - 1 : third].reshape(0, 1, 1)
     kernels = np.array([gaussian(scale, reach=30) for scale in (1.0, *SCALES)])
     smooth = convolve(power, kernels, front.cells)
-    echo = (smooth - floor * NOISE_MARGIN).op("Relu") + smooth * 1e-6 + 1e-15
-    log_share = (echo / echo.reduce("Sum", keep=True)).op("Log")
+    echo = (smooth - floor * NOISE_MARGIN).relu() + smooth * 1e-6 + 1e-15
+    log_share = (echo / echo.sum(keepdims=True)).log()
 
-    weight = (log_share.slice(0, 1, axis=1) * 0.5).op("Softmax", axis=2)
-    before = weight.op("CumSum", 2, exclusive=1)
-    places: Value = ((SHARES[:, None] - before) / weight).op("Clip", 0.0, 1.0).reduce("Sum")
+    weight = (log_share[:, :1] * 0.5).softmax()
+    before = weight.cumsum() - weight
+    places: Value = ((SHARES[:, None] - before) / weight).clip(0.0, 1.0).sum()
     last = len(SHARES) - 1
-    length = places.slice(last, last + 1) - places.slice(0, 1) + 1.0
-    gaps = ((places.slice(1, last + 1) - places.slice(0, last) + 0.2) / length).op("Sqrt")
+    length = places[..., last : last + 1] - places[..., :1] + 1.0
+    gaps = ((places[..., 1 : last + 1] - places[..., :last] + 0.2) / length).sqrt()
 
-    scales = log_share.slice(1, len(SCALES) + 1, axis=1)
-    entropies = [(scales * order).op("Exp").reduce("Sum").op("Log") for order in RENYI_ORDERS]
-    return length.op("Log").op("Concat", gaps, *entropies, axis=1)
+    scales = log_share[:, 1:]
+    entropies = [(scales * order).exp().sum().log() for order in RENYI_ORDERS]
+    return concatenate([length.log(), gaps, *entropies])
 
 
 def _nearest(
     point: Value, points: Array, count: int, excluded: Value | None = None
 ) -> tuple[Value, Value]:
     """The mean log distance to the nearest points, and their rows."""
-    squared = point.op("Gemm", -2 * points.T, (points**2).sum(axis=1))
+    squared = point.affine(-2 * points.T, (points**2).sum(axis=1))
     if excluded is not None:
         squared = squared + excluded
     squared, rows = squared.top(count, largest=False)
-    squared = (squared + point.reduce("SumSquare", keep=True)).op("Max", 1e-2)
-    return squared.op("Log").reduce("Mean") * 0.5, rows
+    squared = (squared + point.reduce("SumSquare", keep=True)).maximum(1e-2)
+    return squared.log().mean() * 0.5, rows
 
 
 def _typical(outlines: Array, types: Array) -> Array:

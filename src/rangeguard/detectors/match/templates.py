@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from rangeguard.core.profiles import Array
 from rangeguard.detectors.match.front import convolve
 from rangeguard.detectors.match.view import FAR, evenly
-from rangeguard.graph import Value
-from rangeguard.profiles import Array
+from rangeguard.graph import Value, concatenate
 
 SHIFTS = np.arange(-4, 4.5, 0.5)
 COARSE_SHIFTS = [3, 8, 13]
@@ -40,34 +40,32 @@ class Bank:
         """Log distance, template and shift of the shortlist, nearest first, each (n, size)."""
         shortlist = self._shortlist(copies, excluded)
         templates = shortlist.lookup(self.levels)
-        correlation = templates @ copies.op("Transpose", perm=[0, 2, 1])
-        shift = correlation.op("ArgMax", axis=2, keepdims=1)
-        residual = templates - copies.op("GatherND", shift, batch_dims=1)
-        distance = (residual.reduce("L1") / float(self.levels.shape[1]) + 1e-3).op("Log")
+        correlation = templates @ copies.transpose(0, 2, 1)
+        shift = correlation.argmax()
+        residual = templates - copies.per_row(shift)
+        distance = (residual.reduce("L1") / float(self.levels.shape[1]) + 1e-3).log()
         if excluded is not None:
-            distance = distance + pick(excluded, shortlist).op("Min", 3.0)
+            distance = distance + pick(excluded, shortlist).minimum(3.0)
         distance, rank = distance.top(self.size, largest=False)
         return distance, pick(shortlist, rank), pick(shift.reshape(0, -1), rank)
 
     def _shortlist(self, copies: Value, excluded: Value | None) -> Value:
-        coarse = copies.op("Gather", COARSE_SHIFTS, axis=1) @ self.basis
-        similarity = (coarse @ self.coarse).reduce("Max", axis=1) - self.half_norms
+        coarse = copies.take(COARSE_SHIFTS, axis=1) @ self.basis
+        similarity = (coarse @ self.coarse).max(axis=1) - self.half_norms
         if excluded is not None:
             similarity = similarity - excluded * 2.0
         if not self.by_type:
             return similarity.top(self.size)[1]
         # In a dense library one type would fill the list, leaving no rival to compare it with.
         leaders = similarity.top(LEADERS)[1]
-        others = similarity.op(
-            "ScatterElements", leaders, pick(similarity, leaders) - 2 * FAR, axis=1
-        )
+        others = similarity.put_along(leaders, pick(similarity, leaders) - 2 * FAR, axis=1)
         same_type = (np.arange(self.types.max() + 1)[:, None] == self.types) * FAR
-        others = others - leaders.op("Gather", 0, axis=1).lookup(self.types).lookup(same_type)
-        return leaders.op("Concat", others.top(OTHERS)[1], axis=1)
+        others = others - leaders.take(0, axis=1).lookup(self.types).lookup(same_type)
+        return concatenate([leaders, others.top(OTHERS)[1]])
 
 
 def pick(values: Value, columns: Value) -> Value:
-    return values.op("GatherElements", columns, axis=1)
+    return values.take_along(columns, axis=1)
 
 
 def _principal_directions(sample: Array) -> Array:

@@ -5,8 +5,8 @@ from typing import Protocol
 
 import numpy as np
 
-from rangeguard.graph import FLOAT, Value, compile_rule
-from rangeguard.profiles import Array
+from rangeguard.core.profiles import Array
+from rangeguard.graph import Value, compile_rule
 
 # Added to a log distance or taken from a similarity, this puts an entry behind all real ones.
 FAR = 1e6
@@ -43,18 +43,22 @@ class View(Protocol):
 
 def run_tagged(rule: "TaggedRule", values: Array, tags: Array, *outputs: str) -> list[Array]:
     """Run a rule that takes, beside each row, the tag of the entries that it must not use."""
-    width = values.shape[1]
-    program = compile_rule(lambda x: rule(x.slice(0, width), x.slice(width, width + 1)), width + 1)
-    return program.run(np.column_stack([values, tags.astype(np.float32)]), *outputs)
+    program = compile_rule(lambda x, tag: rule(x, tag), values.shape[1], tag=tags)
+    return program.run(values, *outputs, tag=tags)
 
 
 class TaggedRule(Protocol):
     def __call__(self, x: Value, tag: Value, /) -> dict[str, Value]: ...
 
 
+def without(tag: Value, folds: Array, types: Array) -> Value:
+    """The penalty for a tag of two columns: a fold and a type."""
+    return penalty(tag[:, 0], folds).maximum(penalty(tag[:, 1], types))
+
+
 def penalty(tag: Value, entry_tags: Array) -> Value:
     """(n, entries): FAR where an entry carries the row's tag."""
-    return tag.op("Equal", entry_tags.astype(np.float32)).cast(FLOAT) * FAR
+    return tag[:, None].equals(entry_tags).astype(np.float32) * FAR
 
 
 def evenly(rows: Array, count: int) -> Array:

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from importlib import import_module
 from pathlib import Path
 
-from rangeguard.errors import RangeguardError
+from rangeguard.core.errors import RangeguardError
 from rangeguard.io.variable import Variable
 
 IMAGES = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp"}

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 from itertools import islice
 
-from rangeguard.errors import RangeguardError
+from rangeguard.core.errors import RangeguardError
 
 Cell = str | float
 

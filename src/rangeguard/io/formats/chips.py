@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from rangeguard.errors import RangeguardError
+from rangeguard.core.errors import RangeguardError
+from rangeguard.core.profiles import Array
 from rangeguard.io.limits import MAX_CHIP_PIXELS, require_within
 from rangeguard.io.variable import Variable
-from rangeguard.profiles import Array
 
 RANGE_PIXELS, CROSS_RANGE_PIXELS = 128, 64
 _QUARTER_TURNS_TO_BOTTOM = {"bottom": 0, "left": 1, "top": 2, "right": 3}

@@ -11,6 +11,7 @@ from typing import Any
 import h5py
 import numpy as np
 
+from rangeguard.core.profiles import Array
 from rangeguard.io.formats.nested import MATLAB_OBJECT, Node, characters, flatten
 from rangeguard.io.formats.stored import require_storable, spool_rows
 from rangeguard.io.limits import (
@@ -23,7 +24,6 @@ from rangeguard.io.limits import (
     require_within,
 )
 from rangeguard.io.variable import ALL, Variable, matrix_shape
-from rangeguard.profiles import Array
 
 _ELSEWHERE = "points into another file, which is never followed; store the data in this one"
 _COMPLEX_FIELDS = {("real", "imag"), ("re", "im"), ("r", "i")}

@@ -14,12 +14,12 @@ from pathlib import Path
 
 import numpy as np
 
+from rangeguard.core.profiles import Array
 from rangeguard.io.formats.mapped import LARGE_BYTES, Mapped
 from rangeguard.io.formats.nested import MATLAB_OBJECT, Node, characters, flatten
 from rangeguard.io.formats.stored import spool, stored_matrix
 from rangeguard.io.limits import MAX_ELEMENTS, MAX_LOADED_BYTES, MAX_NESTING, require_within
 from rangeguard.io.variable import Variable, matrix_shape
-from rangeguard.profiles import Array
 
 _HEADER_BYTES = 128
 _NUMBERS = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 9: "f8"}

@@ -6,9 +6,9 @@ from typing import TypeAlias
 
 import numpy as np
 
+from rangeguard.core.profiles import Array
 from rangeguard.io.limits import MAX_LOADED_BYTES, MAX_TEXT_CHARACTERS, require_within
 from rangeguard.io.variable import Variable
-from rangeguard.profiles import Array
 
 # A struct array is a dict of lists, one element per struct.
 Node: TypeAlias = "Variable | list[Node] | dict[str, Node]"

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from rangeguard.errors import RangeguardError, import_extra
+from rangeguard.core.errors import RangeguardError, import_extra
+from rangeguard.core.profiles import Array
 from rangeguard.io.formats.table import TextColumn, store_table
 from rangeguard.io.limits import BATCH_VALUES, MAX_ARRAY_BYTES, MAX_PROFILES, require_within
 from rangeguard.io.names import role_of
 from rangeguard.io.variable import Variable
-from rangeguard.profiles import Array
 
 
 def open_parquet(path: Path, stack: ExitStack) -> list[Variable]:

@@ -7,10 +7,10 @@ from typing import IO, Any
 
 import numpy as np
 
-from rangeguard.errors import RangeguardError
+from rangeguard.core.errors import RangeguardError
+from rangeguard.core.profiles import Array
 from rangeguard.io.limits import BATCH_VALUES, MAX_ARRAY_BYTES, require_within
 from rangeguard.io.variable import Variable
-from rangeguard.profiles import Array
 
 _SPOOLED_IN_MEMORY = 64 * 2**20
 

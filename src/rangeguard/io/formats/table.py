@@ -9,14 +9,14 @@ from itertools import zip_longest
 
 import numpy as np
 
-from rangeguard.errors import RangeguardError
+from rangeguard.core.errors import RangeguardError
+from rangeguard.core.profiles import Array
 from rangeguard.io.formats.cells import Cell, decimal_mark, is_blank, name, number
 from rangeguard.io.formats.stored import spool_rows
 from rangeguard.io.limits import MAX_PROFILES, MAX_TEXT_CHARACTERS, require_within
 from rangeguard.io.names import role_of
 from rangeguard.io.patterns import is_axis
 from rangeguard.io.variable import Columns, Variable
-from rangeguard.profiles import Array
 
 # A row's line number, from 1, and its cells.
 Row = tuple[int, Sequence[Cell]]

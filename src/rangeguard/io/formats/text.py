@@ -12,13 +12,13 @@ from typing import TextIO
 
 import numpy as np
 
-from rangeguard.errors import RangeguardError
+from rangeguard.core.errors import RangeguardError
+from rangeguard.core.profiles import Array
+from rangeguard.core.progress import track
 from rangeguard.io.formats.cells import number
 from rangeguard.io.formats.table import Row, Table, TextColumn
 from rangeguard.io.limits import MAX_LINE_CHARACTERS, require_within
 from rangeguard.io.variable import Variable
-from rangeguard.profiles import Array
-from rangeguard.progress import track
 
 _SEPARATORS = ";\t,| "
 _SWAP_MARKS = str.maketrans(",.", ".,")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
-from rangeguard.errors import RangeguardError
+from rangeguard.core.errors import RangeguardError
 from rangeguard.io.formats.archive import members, pieces, zip_errors
 from rangeguard.io.formats.table import Row, Table
 from rangeguard.io.limits import BATCH_VALUES, MAX_LOADED_BYTES, MAX_SHEET_CELLS, require_within

@@ -1,0 +1,1 @@
+"""The records that everything shares, errors, atomic files and progress."""

@@ -1,0 +1,165 @@
+"""Runs scoring graphs in ONNX Runtime. Everything a saved model computes goes through here."""
+
+import math
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from importlib.util import find_spec, module_from_spec, spec_from_file_location
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from google.protobuf.message import DecodeError
+
+from rangeguard.core.errors import RangeguardError
+from rangeguard.core.profiles import Array
+
+INPUT = "profiles"
+
+# A chunk's intermediate values should stay in one core's cache.
+CHUNK_VALUES = 128 * 256
+# A larger graph's constants come from main memory once per chunk, so it takes longer chunks.
+CACHED_GRAPH_BYTES = 2**24
+
+# Pure tensor arithmetic: nothing here loops, branches or opens a file.
+OPERATORS = frozenset(
+    """Abs Add And ArgMax ArgMin Atan AveragePool BatchNormalization Cast Ceil Clip Concat Constant
+    ConstantOfShape Conv ConvTranspose Cos CumSum Div Einsum Equal Erf Exp Expand Flatten Floor
+    Gather GatherElements GatherND Gemm GlobalAveragePool GlobalMaxPool Greater GreaterOrEqual
+    Identity InstanceNormalization IsInf IsNaN LayerNormalization LeakyRelu Less LessOrEqual Log
+    LogSoftmax LpNormalization MatMul Max MaxPool Mean Min Mod Mul Neg Not Or Pad Pow Range
+    Reciprocal ReduceL1 ReduceL2 ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum
+    ReduceSumSquare Relu Reshape Resize Round ScatterElements Shape Sigmoid Sign Sin Slice Softmax
+    Softplus Split Sqrt Squeeze Sub Sum Tanh Tile TopK Transpose TreeEnsemble TreeEnsembleRegressor
+    Unsqueeze Where""".split()  # noqa: SIM905
+)
+
+
+class Program:
+    """A serialised ONNX graph from profiles to named outputs, one row of each per profile."""
+
+    def __init__(self, graph: bytes) -> None:
+        self.graph = graph
+        self._sessions: dict[tuple[str, ...], onnxruntime.InferenceSession] = {}
+
+    def __reduce__(self) -> tuple[type["Program"], tuple[bytes]]:
+        return Program, (self.graph,)
+
+    @property
+    def outputs(self) -> list[str]:
+        return [output.name for output in _parse(self.graph).graph.output]
+
+    @property
+    def inputs(self) -> list[str]:
+        """The named inputs that it takes beside the profiles."""
+        return [entry.name for entry in _parse(self.graph).graph.input[1:]]
+
+    def only(self, outputs: Sequence[str]) -> bytes:
+        """The graph without the nodes and constants that these outputs do not need."""
+        model = _parse(self.graph)
+        graph, needed = model.graph, set(outputs)
+        for index in reversed(range(len(graph.node))):
+            if needed.isdisjoint(graph.node[index].output):
+                del graph.node[index]
+            else:
+                needed.update(graph.node[index].input)
+        for entries, wanted in (
+            (graph.initializer, needed),
+            (graph.input, needed | {INPUT}),
+            (graph.output, outputs),
+        ):
+            for index in reversed(range(len(entries))):
+                if entries[index].name not in wanted:
+                    del entries[index]
+        return bytes(model.SerializeToString())
+
+    def run(self, profiles: Array, *outputs: str, **inputs: Array) -> list[Array]:
+        """Compute the outputs, in cache-sized chunks spread over the cores.
+
+        Each named input has one row per profile. Those that the outputs do not need are ignored.
+        """
+        session = self._sessions.get(outputs) or self._start(outputs)
+        given = {INPUT: np.asarray(profiles, dtype=np.float32), **inputs}
+        feeds = {entry.name: _as_fed(given[entry.name]) for entry in session.get_inputs()}
+        rows = chunk_rows(math.prod(given[INPUT].shape[1:])) * (
+            1 if len(self.graph) < CACHED_GRAPH_BYTES else 4
+        )
+
+        def run_chunk(start: int) -> list[Array]:
+            chunk = {name: values[start : start + rows] for name, values in feeds.items()}
+            results: list[Array] = session.run(outputs, chunk)
+            return results
+
+        if len(profiles) <= rows:
+            return run_chunk(0)
+        with ThreadPoolExecutor(thread_count()) as pool:
+            chunks = list(pool.map(run_chunk, range(0, len(profiles), rows)))
+        return [np.concatenate(parts) for parts in zip(*chunks, strict=True)]
+
+    def _start(self, outputs: tuple[str, ...]) -> onnxruntime.InferenceSession:
+        options = onnxruntime.SessionOptions()
+        # Whole chunks on separate cores beat splitting each small operator.
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 4
+        self._sessions[outputs] = onnxruntime.InferenceSession(
+            self.only(outputs), options, providers=["CPUExecutionProvider"]
+        )
+        return self._sessions[outputs]
+
+
+def _as_fed(values: Array) -> Array:
+    return np.ascontiguousarray(values, dtype=np.float32 if values.dtype.kind == "f" else None)
+
+
+def chunk_rows(cells: int) -> int:
+    return max(16, min(256, CHUNK_VALUES // cells))
+
+
+def thread_count() -> int:
+    """The cores to use; OMP_NUM_THREADS caps them, as it does for NumPy and PyTorch."""
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    if limit.isdecimal() and int(limit):
+        return int(limit)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _parse(graph: bytes) -> Any:
+    """Decode a graph, refusing any that could do more than arithmetic on its own constants."""
+    try:
+        model = _onnx_messages().ModelProto.FromString(graph)
+    except DecodeError as error:
+        raise RangeguardError("its scoring graph is not ONNX") from error
+    nodes = model.graph.node
+    attributes = [attribute for node in nodes for attribute in node.attribute]
+    tensors = [*model.graph.initializer, *(attribute.t for attribute in attributes)]
+    for node in nodes:
+        if node.op_type not in OPERATORS or node.domain not in ("", "ai.onnx.ml"):
+            raise RangeguardError(f"its scoring graph uses the operator {node.op_type!r}")
+    if any(tensor.external_data or tensor.data_location for tensor in tensors):
+        raise RangeguardError("its scoring graph refers to another file")
+    nested = {"g", "graphs", "tensors", "sparse_tensor", "sparse_tensors"}
+    if (
+        model.functions
+        or model.training_info
+        or model.graph.sparse_initializer
+        or any(field.name in nested for entry in attributes for field, _ in entry.ListFields())
+    ):
+        raise RangeguardError("its scoring graph holds nested graphs or tensors")
+    return model
+
+
+@cache
+def _onnx_messages() -> Any:
+    # The generated protobuf module alone: importing the onnx package takes over a second.
+    package = find_spec("onnx")
+    assert package is not None
+    spec = spec_from_file_location(
+        "onnx_ml_pb2", Path(str(package.origin)).parent / "onnx_ml_pb2.py"
+    )
+    assert spec is not None
+    assert spec.loader is not None
+    module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

@@ -1,0 +1,1 @@
+"""The fitted model: how it is made, tested, stored and exported."""

@@ -1,0 +1,1 @@
+"""What a radar does to echoes before they are compared."""

@@ -1,0 +1,134 @@
+"""Conformal p-values from the novelty of known profiles that the model was not fitted on."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from rangeguard.core.errors import RangeguardError
+from rangeguard.core.profiles import Array
+
+# Some of a track's novelty never averages out, however little the held-out blocks show of it.
+MOST_PASSING = 0.7
+
+
+def needed_for(false_alarm: float) -> int:
+    """The fewest held-out scores with which a p-value can be as low as the rate."""
+    if not 0 < false_alarm < 1:
+        raise RangeguardError(
+            f"the false-alarm rate must lie between 0 and 1 (0.05 is 5%), not {false_alarm}"
+        )
+    return math.ceil(1 / false_alarm - 1e-9) - 1
+
+
+@dataclass(eq=False)
+class Calibration:
+    """Held-out novelty, block by block, each block in track order."""
+
+    novelty: Array
+    blocks: Array
+    kind: str
+    _ranked: Array = field(init=False, repr=False)
+    _windows: dict[int, tuple[Array, Array]] = field(init=False, repr=False, default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._ranked = np.sort(self.novelty)
+        starts = np.flatnonzero(np.diff(self.blocks, prepend=self.blocks[0] - 1))
+        self._starts, self._sizes = starts, np.diff(starts, append=len(self.blocks))
+
+    @property
+    def block_count(self) -> int:
+        return len(self._starts)
+
+    def p_values(self, novelty: Array) -> Array:
+        """(1 + held-out scores at least as high) / (1 + held-out scores)."""
+        count = len(self._ranked) + 1
+        return np.asarray((count - self._ranked.searchsorted(novelty)) / count)
+
+    def threshold(self, false_alarm: float) -> float:
+        """The novelty above which the p-value is at most the rate."""
+        count = len(self._ranked) + 1
+        rejected = int((np.arange(1, count) / count <= false_alarm).sum())
+        return float(self._ranked[-rejected]) if rejected else math.inf
+
+    def interval(self, false_alarm: float) -> tuple[float, float]:
+        """A 95% interval on the true false-alarm rate, for targets like the held-out ones."""
+        return rate_interval(self.novelty >= self.threshold(false_alarm), self.blocks)
+
+    def clustering(self, false_alarm: float) -> float:
+        """How many held-out profiles carry the evidence of one independent decision."""
+        rejected = self.novelty >= self.threshold(false_alarm)
+        return len(rejected) / effective_count(rejected, self.blocks)
+
+    def track_p_values(self, mean_novelty: Array, lengths: Array, false_alarm: float) -> Array:
+        """Compare each track's mean with the means of equally long stretches of held-out blocks."""
+        needed = needed_for(false_alarm)
+        if self.block_count < needed:
+            raise RangeguardError(
+                f"deciding on tracks at a false-alarm rate of {false_alarm:g} needs {needed} "
+                f"held-out blocks and the model has {self.block_count} ({self.kind}); "
+                "calibrate it on more tracks of known targets"
+            )
+        longest = int(np.sort(self._sizes)[-max(needed, self.block_count // 3, 1)])
+        if (lengths > longest).any():
+            mean_novelty = self._as_if_shorter(mean_novelty, lengths, longest)
+        lengths = np.minimum(lengths, longest)
+        p_values = np.empty(len(lengths))
+        for length in np.unique(lengths):
+            means, tail = self._stretches(int(length))
+            chosen = lengths == length
+            p_values[chosen] = tail[means.searchsorted(mean_novelty[chosen])]
+        return p_values
+
+    def _as_if_shorter(self, mean_novelty: Array, lengths: Array, longest: int) -> Array:
+        """Spread the means of longer tracks as widely as those of the longest held-out stretches.
+
+        The variance of a mean is modelled as lasting + passing / length.
+        """
+        short = -(-longest // 3)
+        means = self._stretches(longest)[0]
+        variance, excess = means.var(), self._stretches(short)[0].var() - means.var()
+        if short == longest or variance == 0:
+            return mean_novelty
+        passing = np.clip(excess * short / (longest - short) / variance, 0, MOST_PASSING)
+        remaining = 1 - passing * (1 - np.minimum(longest / lengths, 1))
+        stretched = means.mean() + (mean_novelty - means.mean()) / np.sqrt(remaining)
+        return np.where(lengths > longest, stretched, mean_novelty)
+
+    def _stretches(self, length: int) -> tuple[Array, Array]:
+        """Sorted means of all stretches of a length, and the p-value of a score just below each."""
+        if length not in self._windows:
+            if len(self._windows) * len(self.novelty) > 4_000_000:
+                self._windows.clear()
+            totals = np.cumsum(np.r_[0.0, self.novelty], dtype=np.float64)
+            ends = np.repeat(self._starts + self._sizes, self._sizes)
+            first = np.flatnonzero(np.arange(len(ends)) + length <= ends)
+            means = (totals[first + length] - totals[first]) / length
+            # Stretches of one block overlap, so together they count as one observation.
+            weights = 1 / (np.repeat(self._sizes, self._sizes)[first] - length + 1)
+            order = np.argsort(means)
+            above = np.r_[np.cumsum(weights[order][::-1])[::-1], 0.0]
+            self._windows[length] = means[order], (1 + above) / (1 + above[0])
+        return self._windows[length]
+
+
+def rate_interval(events: Array, blocks: Array | None = None) -> tuple[float, float]:
+    """A 95% Clopper-Pearson interval on a rate, widened where events cluster within blocks."""
+    from scipy.special import betaincinv
+
+    rate = float(np.mean(events))
+    count = len(events) if blocks is None else effective_count(events, blocks)
+    hits, misses = rate * count, (1 - rate) * count
+    return (
+        float(betaincinv(hits, misses + 1, 0.025)) if hits else 0.0,
+        float(betaincinv(hits + 1, misses, 0.975)) if misses else 1.0,
+    )
+
+
+def effective_count(events: Array, blocks: Array) -> float:
+    """How many independent events would measure the rate as well (Korn and Graubard)."""
+    rate, count = float(np.mean(events)), len(events)
+    excess = np.bincount(np.unique(blocks, return_inverse=True)[1], events - rate)
+    variance = (excess @ excess) / count**2 * len(excess) / max(len(excess) - 1, 1)
+    # With no spread to go by, a block counts as one.
+    return float(min(count, rate * (1 - rate) / variance) if variance > 1e-18 else len(excess))
