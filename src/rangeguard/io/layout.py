@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from rangeguard.core.errors import RangeguardError
-from rangeguard.core.profiles import MAX_CELLS, MIN_CELLS, Array, Profiles
+from rangeguard.core.profiles import FACTS, MAX_CELLS, MIN_CELLS, Array, Profiles
 from rangeguard.io.blame import blame
 from rangeguard.io.choose import choose_profiles, find
 from rangeguard.io.formats import open_variables
@@ -36,6 +37,8 @@ class Layout:
     notes: list[str]
     # Keeps track 1 of this file apart from track 1 of another.
     track_prefix: str = ""
+    facts: dict[str, Any] = field(default_factory=dict)
+    columns: dict[str, Array] = field(default_factory=dict)
 
     def batches(self) -> Iterator[Profiles]:
         with blame(self.path):
@@ -57,7 +60,15 @@ class Layout:
         known = {
             role: each[start : start + len(amplitudes)] for role, each in self.metadata.items()
         }
-        batch = Profiles(amplitudes, known.get("labels"), known.get("tracks"), known.get("aspect"))
+        if "channels" in self.facts:
+            amplitudes = amplitudes.reshape(len(amplitudes), self.facts["channels"].size, -1)
+        more = {name: each[start : start + len(amplitudes)] for name, each in self.columns.items()}
+        batch = Profiles(
+            amplitudes,
+            *map(known.get, ROLES),
+            **more,
+            **self.facts,  # fmt: skip
+        )
         if batch.tracks is not None and self.track_prefix:
             batch.tracks = np.strings.add(self.track_prefix, batch.tracks)
         for role, values in known.items():
@@ -77,6 +88,17 @@ def open_layouts(
     """The layout of each chosen variable in a file."""
     with blame(path):
         variables = join_parts(open_variables(path, stack))
+        facts, columns = {}, {}
+        if any(each.is_native and each.name == "profiles" for each in variables):
+            facts = {each.name: each.load() for each in variables if each.name in FACTS}
+            extra = ("individuals", "elevation_deg")
+            columns = {each.name: each.load().ravel() for each in variables if each.name in extra}
+            variables = [each for each in variables if each.name not in facts | columns]
+            for at, each in enumerate(variables):
+                if each.name == "profiles" and "channels" in facts:
+                    whole = np.load(path)["profiles"]
+                    variables[at] = Variable.of("profiles", whole.reshape(len(whole), -1))
+                    variables[at].is_native = True
         chosen = choose_profiles(variables, options.variable)
         others = [each for each in variables if each not in chosen]
         beside = [source for each in others for source in as_sources(each)]
@@ -91,6 +113,7 @@ def open_layouts(
         }
         layouts = [_layout(path, variable, beside, given, options) for variable in chosen]
         for variable, layout in zip(chosen, layouts, strict=True):
+            layout.facts, layout.columns = facts, columns
             if len(chosen) > 1 and "labels" not in {*layout.metadata, *options.places}:
                 layout.metadata["labels"] = np.full(layout.samples.shape[0], variable.name)
                 layout.notes.append("labels: the variable's name")
