@@ -11,7 +11,7 @@ from rangeguard.core.files import spreadsheet_text
 from rangeguard.core.profiles import Profiles
 from rangeguard.core.progress import track
 from rangeguard.rejector import Rejector
-from rangeguard.thresholds.tracks import TrackScore, add_to_tracks, require_tracks
+from rangeguard.thresholds.tracks import Tracks, require_tracks
 
 
 class Tally(NamedTuple):
@@ -30,7 +30,7 @@ def write_scores(
 ) -> Tally:
     """Write a row for each profile, or each track, and warn of data unlike the library's."""
     _write(file, [["track" if by_track else "row", "novelty", "p_value", "decision", "label"]])
-    tracks: dict[str, TrackScore] = {}
+    tracks = Tracks()
     count = rejected = bad = 0
     is_warned = False
     for batch in track(batches, "Scoring"):
@@ -41,13 +41,13 @@ def write_scores(
             warnings.warn(f"{batch.source}: {mismatch}", stacklevel=2)
             is_warned = True
         if names is not None:
-            add_to_tracks(tracks, names, decisions)
+            tracks.add(batch, decisions)
         else:
             _write_decisions(file, range(count, count + len(batch)), decisions)
             count, rejected = count + len(batch), rejected + int(decisions.unknown.sum())
     if by_track:
-        decisions = rejector.decide_tracks(tracks)
-        _write_decisions(file, [spreadsheet_text(name) for name in tracks], decisions)
+        decisions = tracks.decide(rejector.model_.calibration, rejector.false_alarm)
+        _write_decisions(file, [spreadsheet_text(name) for name in decisions.tracks], decisions)
         count, rejected = len(decisions), int(decisions.unknown.sum())
     return Tally(count, rejected, bad)
 

@@ -16,6 +16,7 @@ from rangeguard.io.options import UNITS, one_of
 from rangeguard.io.units import read_profile
 from rangeguard.rejector import Rejector
 from rangeguard.thresholds.drift import DriftAlarm
+from rangeguard.thresholds.track_means import TrackMeans
 from rangeguard.thresholds.tracks import TrackScore
 
 MAX_LINE_BYTES = 2**20
@@ -35,6 +36,7 @@ class Watcher:
         self._rows = 0
         self._tracks: OrderedDict[str, TrackScore] = OrderedDict()
         self._drift = DriftAlarm(rejector.model_.calibration, rejector.false_alarm)
+        self._means = TrackMeans(rejector.model_.calibration)
         self._first_profiles: list[Array] = []
 
     def run(self, source: BufferedIOBase, sink: BufferedIOBase) -> None:
@@ -116,7 +118,7 @@ class Watcher:
         )
         rate = self.rejector.false_alarm
         try:
-            p_values = self.rejector.model_.calibration.track_p_values(novelty, lengths, rate)
+            p_values = self._means.p_values(novelty, lengths, rate)
         except RangeguardError as error:
             for answer in answers:
                 answer["track_error"] = str(error)

@@ -17,7 +17,9 @@ OUTPUT_TYPES = {
 }
 
 
-def export_model(path: StrPath, model: Model, false_alarm: float) -> None:
+def export_model(
+    path: StrPath, model: Model, false_alarm: float, *, by_track: bool = False, bursts: bool = False
+) -> None:
     threshold = model.calibration.threshold(false_alarm)
 
     def decide(x: Value) -> dict[str, Value]:

@@ -8,6 +8,8 @@ import numpy as np
 from rangeguard.core.decisions import Decisions
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array, Profiles
+from rangeguard.thresholds.calibration import Calibration
+from rangeguard.thresholds.track_means import TrackMeans
 
 
 @dataclass(slots=True)
@@ -47,3 +49,37 @@ def require_tracks(data: Profiles) -> Array:
             f"{data.source}: has no tracks; add a `tracks` column or variable, or decide by profile"
         )
     return data.tracks
+
+
+class Tracks:
+    """Gathers decisions on profiles, a batch at a time, and then decides on each whole track."""
+
+    def __init__(self) -> None:
+        self._scores: dict[str, TrackScore] = {}
+        self._labels: dict[str, str] = {}
+
+    def add(self, data: Profiles, decisions: Decisions) -> "Tracks":
+        """Take the decisions on the rows of `data`. Refuses a track that has two labels."""
+        names = require_tracks(data)
+        if data.labels is not None:
+            pairs = zip(names.tolist(), data.labels.tolist(), strict=True)
+            for row, (name, label) in enumerate(pairs, data.first_row):
+                if self._labels.setdefault(name, label) != label:
+                    raise RangeguardError(
+                        f"{data.source}: row {row} (from 0) gives track {name!r} a second "
+                        "label; a track must be one target, so give each its own name"
+                    )
+        add_to_tracks(self._scores, names, decisions)
+        return self
+
+    @property
+    def novelty(self) -> Array:
+        """Of each track, in order of first appearance."""
+        return np.array([track.novelty for track in self._scores.values()])
+
+    def decide(self, calibration: Calibration, false_alarm: float) -> Decisions:
+        lengths = np.array([max(track.length, 1) for track in self._scores.values()])
+        p_value = TrackMeans(calibration).p_values(self.novelty, lengths, false_alarm)
+        label = np.array([track.label for track in self._scores.values()])
+        names = np.array(list(self._scores))
+        return Decisions(self.novelty, p_value, p_value <= false_alarm, label, names)
