@@ -92,6 +92,16 @@ def auc(novelty: Array, is_unknown: Array) -> float:
     return float(_share_above(novelty[is_unknown], novelty[~is_unknown]).mean())
 
 
+def roc(novelty: Array, is_unknown: Array) -> tuple[Array, Array]:
+    """The shares of false alarms and of unknowns caught, from 0 to 1 as the threshold falls."""
+    _, rank = np.unique(-novelty, return_inverse=True)
+    false_alarms, caught = (
+        np.r_[0, np.bincount(rank, rows).cumsum()] / rows.sum()
+        for rows in (~is_unknown, is_unknown)
+    )
+    return false_alarms, caught
+
+
 def oscr(novelty: Array, is_unknown: Array, is_right: Array) -> float:
     """The area under the open-set classification rate curve: AUC with wrong types as errors."""
     above = _share_above(novelty[is_unknown], novelty[~is_unknown])

@@ -6,8 +6,8 @@ from matplotlib.figure import Figure
 from sklearn.metrics import roc_auc_score
 
 from rangeguard import Decisions, Profiles, RangeguardError, Rejector, report
+from rangeguard.core.wording import percent
 from rangeguard.report.decision_figures import confusion
-from rangeguard.report.page import percent
 from rangeguard.report.profile_figures import responsible_cells
 
 
@@ -131,4 +131,4 @@ def test_figures_say_what_they_lack(ax, rejector, findings):
 
 def test_rare_events_are_not_rounded_away():
     shares = [0, 0.0001, 0.05, 0.9999, 1]
-    assert list(map(percent, shares)) == ["0%", "<0.1%", "5.0%", ">99.9%", "100%"]
+    assert list(map(percent, shares)) == ["0%", "0.01%", "5.0%", ">99.9%", "100%"]

@@ -7,6 +7,7 @@ from matplotlib.ticker import PercentFormatter
 
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array
+from rangeguard.metrics import roc
 from rangeguard.report.findings import Findings
 from rangeguard.report.style import INK, KNOWN, MUTED, UNKNOWN, legend_above, plain
 
@@ -20,13 +21,8 @@ def plot_roc(ax: Axes, findings: Findings) -> None:
     result, is_unknown = findings.evaluation, findings.is_unknown
     if result is None or result.auc is None or is_unknown is None:
         raise _lacks(findings, "an ROC curve needs labelled known and unknown targets")
-    novelty = findings.decisions.novelty
-    ranked = np.sort(novelty)[::-1]
-    thresholds = ranked[np.linspace(0, len(ranked) - 1, 1000).astype(int)]
-    false_alarms, caught = (
-        np.r_[0, 1 - np.sort(scores).searchsorted(thresholds) / len(scores)]
-        for scores in (novelty[~is_unknown], novelty[is_unknown])
-    )
+    curve = np.array(roc(findings.decisions.novelty, is_unknown))
+    false_alarms, caught = curve[:, np.linspace(0, curve.shape[1] - 1, 1000).astype(int)]
     ax.fill_between(false_alarms, caught, color=KNOWN, alpha=0.08, linewidth=0)
     ax.plot(false_alarms, caught, color=KNOWN, linewidth=2, clip_on=False, label="this model")
     ax.plot([0, 1], [0, 1], ":", color=MUTED, linewidth=1, label="guessing")

@@ -11,6 +11,7 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from rangeguard.core.files import StrPath, atomic_write
+from rangeguard.core.wording import counted, percent
 from rangeguard.report.style import PAGE_STYLE
 
 FULL_WIDTH, HALF_WIDTH = 9.0, 4.4
@@ -27,6 +28,7 @@ def write_page(template: str, path: StrPath, **context: object) -> None:
         lstrip_blocks=True,
     )
     templates.filters |= {"percent": percent, "thousands": "{:,}".format}
+    templates.globals["some"] = counted
     html = templates.get_template(template).render(version=version("rangeguard"), **context)
     with atomic_write(path) as file:
         # A file name need not be valid Unicode.
@@ -45,14 +47,3 @@ def embed(draw: Callable[[Figure], object], width: float, height: float) -> Mark
         figure.savefig(svg, format="svg", dpi=170, metadata=no_metadata)
     text = svg.getvalue()
     return Markup(text[text.index("<svg") :])
-
-
-def percent(share: float | None) -> str:
-    """A share to one decimal that never rounds to all or none; a dash where there is no value."""
-    if share is None:
-        return "\N{EN DASH}"
-    if 0 < share < 0.0005:
-        return "<0.1%"
-    if 0.9995 <= share < 1:
-        return ">99.9%"
-    return f"{share:.0%}" if share in (0, 1) else f"{share:.1%}"
