@@ -7,6 +7,7 @@ from typing import NoReturn
 import typer
 
 from rangeguard.cli import benchmark, data, demo, models, report, scoring
+from rangeguard.cli.paths import with_expanded_paths
 from rangeguard.cli.printing import note
 from rangeguard.core.errors import RangeguardError
 
@@ -33,14 +34,19 @@ for command in (
     models.export,
     benchmark.benchmark,
 ):
-    app.command()(command)
+    app.command()(with_expanded_paths(command))
 
 
 def main() -> None:
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: note(str(message))
         try:
-            sys.exit(app(None if sys.argv[1:] else ["--help"], "rangeguard", standalone_mode=False))
+            # Left to find the arguments, Typer would expand `--variable '*'` on Windows.
+            status = app(sys.argv[1:] or ["--help"], "rangeguard", standalone_mode=False)
+            sys.stdout.flush()
+            sys.exit(status)
+        except BrokenPipeError:
+            sys.exit(1)
         except RangeguardError as error:
             _fail(str(error))
         except typer.TyperException as error:

@@ -7,7 +7,7 @@ import typer
 
 from rangeguard.cli.arguments import Seed
 from rangeguard.cli.printing import describe_evaluation, describe_model, say
-from rangeguard.core.files import atomic_write, require_writable
+from rangeguard.core.files import atomic_write, own_files
 from rangeguard.core.progress import show_progress
 
 Folder = Annotated[Path, typer.Option("--output", "-o", help="The folder to write in.")]
@@ -27,8 +27,8 @@ def demo(output: Folder = Path("rangeguard-demo")) -> None:
     from rangeguard.report import write_report
     from rangeguard.scores import write_scores
 
-    require_writable(output / "report.html")
-    with show_progress():
+    names = ["library.npz", "test.npz", "model.rg", "scores.csv", "report.html"]
+    with own_files(output, names), show_progress():
         train, test = simulator.simulate("aircraft", per_type=DEMO_PER_TYPE)
         assert train.labels is not None
         library = train[np.isin(train.labels, np.unique(train.labels)[DEMO_KNOWN_TYPES])]
@@ -60,13 +60,13 @@ def simulate(
     from rangeguard import simulate as simulator
     from rangeguard.io import write_native
 
-    paths = [output / "train.npz", output / "test.npz"]
-    for path in paths:
-        require_writable(path)
-    with show_progress():
-        sets = simulator.simulate(
-            fleet.lower(), per_type=per_type, seed=seed, track_length=track_length
-        )
-    for data, path in zip(sets, paths, strict=True):
-        write_native(data, path)
-        say(f"Wrote {len(data):,} simulated profiles of {data.cells} cells to {path}")
+    names = ["train.npz", "test.npz"]
+    with own_files(output, names):
+        with show_progress():
+            sets = simulator.simulate(
+                fleet.lower(), per_type=per_type, seed=seed, track_length=track_length
+            )
+        for data, name in zip(sets, names, strict=True):
+            path = output / name
+            write_native(data, path)
+            say(f"Wrote {len(data):,} simulated profiles of {data.cells} cells to {path}")
