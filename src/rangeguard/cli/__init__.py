@@ -6,7 +6,17 @@ from typing import NoReturn
 
 import typer
 
-from rangeguard.cli import benchmark, data, demo, models, report, scoring
+from rangeguard.cli import (
+    benchmark,
+    data,
+    demo,
+    evaluation,
+    export,
+    models,
+    report,
+    scoring,
+    simulate,
+)
 from rangeguard.cli.paths import with_expanded_paths
 from rangeguard.cli.printing import note
 from rangeguard.core.errors import RangeguardError
@@ -23,15 +33,15 @@ for command in (
     demo.demo,
     data.inspect,
     data.convert,
-    demo.simulate,
+    simulate.simulate,
     models.fit,
     scoring.score,
-    scoring.evaluate,
+    evaluation.evaluate,
     models.calibrate,
     models.enroll,
     scoring.watch,
     report.report,
-    models.export,
+    export.export,
     benchmark.benchmark,
 ):
     app.command()(with_expanded_paths(command))
