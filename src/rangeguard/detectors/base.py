@@ -35,7 +35,7 @@ class Library:
 class Detector(OutlierMixin, BaseEstimator):
     """A method supplies `_fit` and `rule`. Those that need them take `seed` and `device`."""
 
-    preprocessing: ClassVar[str] = "paper-a"
+    preprocessing: ClassVar[str] = "paper-a,compress:0.3"
     """The steps that a `Rejector` puts in front by default."""
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     """Constructor arguments as a paper gives them, under "paper-a" or "paper-b"."""
