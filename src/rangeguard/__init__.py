@@ -1,4 +1,10 @@
-"""Tell whether a radar range profile comes from a known target type or an unknown one."""
+"""Tell whether a radar range profile comes from a known target type or an unknown one.
+
+`read` gives `Profiles`. A `Rejector` learns them, and gives `Decisions` on others:
+
+    rejector = Rejector(false_alarm=0.05).fit(read("known.mat"))
+    rejector.decide(read("field.mat")).unknown
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -28,3 +34,7 @@ def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'rangeguard' has no attribute {name!r}")
     return getattr(import_module(f"rangeguard.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*__all__, *(name for name in globals() if name.startswith("__"))})

@@ -1,26 +1,27 @@
-"""The rejector: preprocessing, a detector and a calibrated threshold."""
+"""The rejector: preprocessing, a detector and a calibrated threshold.
 
-import warnings
+What changes a library is imported where it is used, so that scoring never waits for scikit-learn.
+"""
+
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any, Self
+from dataclasses import fields
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from rangeguard.core.checkpoints import resumable
-from rangeguard.core.decisions import Decisions
+from rangeguard.core.decisions import JUDGED, Decisions
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.files import StrPath
-from rangeguard.core.profiles import Array, Profiles, as_profiles, concatenate
-from rangeguard.detectors import make_detector
+from rangeguard.core.profiles import Array, Profiles, as_profiles
 from rangeguard.model.file import load_model, save_model
-from rangeguard.model.record import Model
+from rangeguard.model.record import DECIDING_OUTPUTS, Model, Settings
+from rangeguard.model.selftest import NoiseLevel
 from rangeguard.signal.levels import mismatches
-from rangeguard.thresholds.calibration import Calibration, needed_for
-from rangeguard.thresholds.holdout import HoldOut, hold_out
-from rangeguard.thresholds.tracks import TrackScore, add_to_tracks, require_tracks
+from rangeguard.thresholds.calibration import needed_for
+from rangeguard.thresholds.tracks import Tracks
 
 if TYPE_CHECKING:
     from rangeguard.preprocess import Step
@@ -31,8 +32,28 @@ Data = Profiles | ArrayLike
 class Rejector:
     """Learns a library of known targets and rejects others at a chosen false-alarm rate.
 
-    `preset` ("paper-a" or "paper-b") takes that paper's hyperparameters and preprocessing,
-    `options` sets single hyperparameters, and `preprocess` replaces the preprocessing.
+    Parameters
+    ----------
+    method : str
+        "match", or another name from `rangeguard.detectors.METHODS`.
+    false_alarm : float
+        The share of known targets that may be rejected; 0.05 is 5%.
+    preset : "paper-a" or "paper-b", optional
+        Takes that paper's hyperparameters and preprocessing.
+    options : mapping, optional
+        Single hyperparameters of the method, by name.
+    preprocess : str or sequence of steps, optional
+        Replaces the method's preprocessing, as in "paper-a,compress:0.5".
+    seed : int
+        Chooses what is held out, and seeds the method.
+    device : str
+        Where a deep method trains: "auto", "cpu", "cuda" or "mps".
+
+    Examples
+    --------
+    >>> rejector = Rejector(false_alarm=0.05).fit(read("known.mat"))
+    >>> rejector.decide(read("field.mat")).unknown
+    array([False,  True, False])
     """
 
     model_: Model
@@ -57,58 +78,67 @@ class Rejector:
         self.device = device
 
     def fit(
-        self, known: Data, unknown: Data | None = None, *, checkpoints: StrPath | None = None
+        self,
+        known: Data,
+        unknown: Data | None = None,
+        *,
+        y: ArrayLike | None = None,
+        self_test: bool = True,
+        checkpoints: StrPath | None = None,
     ) -> Self:
-        """Learn `known`; `unknown` holds examples of other targets.
+        """Learn a library, set the threshold on held-out profiles, and run the self-test.
 
-        With a `checkpoints` folder, the same call after an interruption resumes the training.
+        Parameters
+        ----------
+        known : Profiles, or an array (n, cells)
+        unknown : Profiles, or an array (m, cells), optional
+            Examples of other targets. One value per known profile here is taken for `y`, so that
+            `fit(X, y)` means what it does in scikit-learn.
+        y : (n,), optional
+            The type of each known profile.
+        self_test : bool
+            Without it, as when methods are only compared, `expected_catch` is not known, no profile
+            is too faint, and a model that catches nothing is no error.
+        checkpoints : folder, optional
+            With it, the same call after an interruption resumes the training.
         """
-        needed_for(self.false_alarm)
-        if self.seed < 0:
-            raise RangeguardError(f"the seed must not be negative, as {self.seed} is")
-        known = as_profiles(known)
+        from rangeguard.model.changes import fitted
+
+        settings, known = self._settings, as_profiles(known)
+        if y is None and _are_labels(unknown, known):
+            unknown, y = None, cast(ArrayLike, unknown)
+        if y is not None:
+            known = known.replace(labels=y)
         known.require_valid()
-        if known.labels is not None and len(np.unique(known.labels)) > max(10, len(known) / 2):
-            raise RangeguardError(
-                f"{known.source}: its labels name fewer than 2 profiles each, so they are not "
-                "types; choose others with --labels, or give --labels none"
-            )
-        examples = None if unknown is None else _checked(unknown, known.cells).profiles
+        examples = (
+            None if unknown is None else _checked(unknown, known.shape, known.channels).profiles
+        )
         with resumable(checkpoints):
-            model = self._fit(known, examples, hold_out(known, self.seed))
-        self.model_ = replace(model, provenance=[_record("fit", known)])
+            self.model_ = fitted(settings, known, examples, self_test)
         return self
 
     def decide(self, data: Data, *, by_track: bool = False, allow_bad: bool = False) -> Decisions:
         """Decide on each profile, or on each track.
 
-        A non-finite, negative or all-zero profile is an error; with `allow_bad` it is unknown.
+        Parameters
+        ----------
+        data : Profiles, or an array (n, cells) or (n, channels, cells)
+        by_track : bool
+            Give one decision for each track of `data`, in order of first appearance.
+        allow_bad : bool
+            Call a non-finite, negative or all-zero profile unknown; otherwise it is an error.
         """
         model = self._model
-        data = _with_cells(data, model.cells)
+        data = _shaped(data, model.geometry.shape, model.geometry.channels)
         if not allow_bad:
             data.require_valid()
-        novelty, closest = model.program.run(data.profiles, "novelty", "type")
-        label = model.types[closest]
-        # A score that overflowed belongs to a profile unlike any in the library.
-        novelty[~np.isfinite(novelty)] = np.inf
-        if allow_bad and (bad := list(data.bad_rows())):
-            novelty[bad], label[bad] = np.inf, ""
+        novelty, label, set_aside = model.score(data)
         p_value = model.calibration.p_values(novelty)
-        decisions = Decisions(novelty, p_value, self._rejects(p_value), label)
-        if not by_track:
-            return decisions
-        tracks: dict[str, TrackScore] = {}
-        add_to_tracks(tracks, require_tracks(data), decisions)
-        return self.decide_tracks(tracks)
-
-    def decide_tracks(self, tracks: Mapping[str, TrackScore]) -> Decisions:
-        """Decide on tracks whose scores were gathered piece by piece."""
-        novelty = np.array([track.novelty for track in tracks.values()])
-        lengths = np.array([max(track.length, 1) for track in tracks.values()])
-        p_value = self._model.calibration.track_p_values(novelty, lengths, self.false_alarm)
-        label = np.array([track.label for track in tracks.values()])
-        return Decisions(novelty, p_value, self._rejects(p_value), label, np.array(list(tracks)))
+        unknown = self._rejects(p_value) | (set_aside != JUDGED)
+        decisions = Decisions(novelty, p_value, unknown, label, set_aside=set_aside)
+        if by_track:
+            return Tracks().add(data, decisions).decide(model.calibration, self.false_alarm)
+        return decisions
 
     def explain(self, data: Data) -> dict[str, Array]:
         """The views behind the scores, one row per profile.
@@ -117,107 +147,76 @@ class Rejector:
         reconstruction; `features` is the method's feature vector; `step0`, `step1`, ... follow
         the preprocessing; attention networks add `attention`.
         """
-        program = self._model.program
-        views = [name for name in program.outputs if name not in ("novelty", "type")]
-        results = program.run(_checked(data, self.cells).profiles, *views)
-        return dict(zip(views, results, strict=True))
+        model = self._model
+        views = [name for name in model.program.outputs if name not in DECIDING_OUTPUTS]
+        data = _checked(data, model.geometry.shape, model.geometry.channels)
+        return dict(zip(views, model.run(data, *views), strict=True))
 
     def check(self, data: Data) -> list[str]:
         """Sentences on how the data's units or noise level are far from the library's, if so."""
         model = self._model
-        data = _with_cells(data, model.cells)
-        good = np.delete(data.profiles, list(data.bad_rows()), axis=0)
+        data = _shaped(data, model.geometry.shape, model.geometry.channels)
+        good = np.delete(data.profiles, list(data.bad_rows()), axis=0).reshape(-1, data.cells)
         return mismatches(model.levels, good, model.depends_on_gain) if len(good) else []
 
     def calibrate(self, known: Data, false_alarm: float | None = None) -> Self:
-        """Reset the threshold from field profiles of known targets, without retraining."""
-        known = self.respelled(_checked(known, self.cells))
+        """Reset the threshold, without retraining.
+
+        Parameters
+        ----------
+        known : Profiles, or an array (n, cells)
+            Field profiles of known targets, from many passes, and none of them in the library.
+        false_alarm : float, optional
+            A new rate.
+        """
+        from rangeguard.model.recalibration import recalibrated
+
+        model = self._model
+        known = self.respelled(_checked(known, model.geometry.shape, model.geometry.channels))
         rate = self.false_alarm if false_alarm is None else false_alarm
-        if len(known) < needed_for(rate):
-            raise RangeguardError(
-                f"{known.source}: a false-alarm rate of {rate:g} needs {needed_for(rate)} "
-                f"profiles and this has {len(known)}; bring more, or ask for a higher rate"
-            )
-        if self.types and known.labels is not None:
-            for stranger in np.setdiff1d(known.labels, self.types).tolist():
-                raise RangeguardError(
-                    f"{known.source}: the type {stranger!r} is not in the library; "
-                    "calibrate on known targets only, or `enroll` it first"
-                )
-        for row in self._model.learnt_rows(known):
-            raise RangeguardError(
-                f"{known.source}: row {row} (from 0) is in the library, so it would set the "
-                "threshold far too low; calibrate on other recordings, or choose the rate in `fit`"
-            )
-        held = hold_out(known, self.seed)
-        novelty = self.decide(known).novelty
-        if not np.isfinite(novelty).all():
-            raise RangeguardError(
-                f"{known.source}: row {np.argmax(novelty)} (from 0) is too far from the library "
-                "to score; check its units"
-            )
-        self.model_ = replace(
-            self._model,
-            calibration=Calibration(novelty[held.order], held.blocks[held.order], held.kind),
-            provenance=[*self._model.provenance, _record("calibrate", known)],
-        )
+        self.model_ = recalibrated(model, known, rate, self._settings.seed)
         self.false_alarm = rate
         return self
 
     def enroll(self, new: Data) -> Self:
-        """Add types or profiles to the library and recalibrate, without the original files."""
+        """Add types or profiles to the library and recalibrate, without the original files.
+
+        Parameters
+        ----------
+        new : Profiles, or an array (n, cells)
+            With labels if the library has them, and otherwise without.
+        """
+        from rangeguard.model.changes import enrolled
+
         model = self._model
-        if model.memory is None:
-            raise RangeguardError(
-                f"the method {self.method} cannot enroll; fit it again on all the data, "
-                "or use match or dmmsvdd"
-            )
-        new, memory = self.respelled(_checked(new, model.cells)), model.memory
-        if self.types and new.labels is None:
-            raise RangeguardError(
-                f"{new.source}: has no labels but the library has; name its type with --label"
-            )
-        held = memory.hold_out.followed_by(hold_out(new, self.seed))
-        extended = self._fit(_joined(memory.known, new), memory.unknown, held, memory.state)
-        if [entry["action"] for entry in model.provenance[-1:]] == ["calibrate"]:
-            warnings.warn(
-                "the threshold now comes from the library again; repeat `calibrate` to use field "
-                "profiles",
-                stacklevel=2,
-            )
-        self.model_ = replace(extended, provenance=[*model.provenance, _record("enroll", new)])
+        new = self.respelled(_checked(new, model.geometry.shape, model.geometry.channels))
+        self.model_ = enrolled(self._settings, model, new)
+        return self
+
+    def remove(self, *types: str | Sequence[str]) -> Self:
+        """Take the named types and their profiles out of the library, and recalibrate."""
+        from rangeguard.model.changes import without_types
+
+        names = self._spelt([str(name) for each in types for name in np.ravel(each)])
+        self.model_ = without_types(self._settings, self._model, names)
         return self
 
     def respelled(self, data: Profiles) -> Profiles:
         """The data with each label that differs from a library type only in case spelt as it."""
         if data.labels is None:
             return data
-        spellings: dict[str, list[str]] = {}
-        for name in self.types:
-            spellings.setdefault(name.strip().casefold(), []).append(name)
         names, numbers = np.unique(data.labels, return_inverse=True)
-        found = ((name, spellings.get(name.strip().casefold(), [])) for name in names.tolist())
-        labels = np.array([same[0] if len(same) == 1 else name for name, same in found])[numbers]
-        return data.replace(labels=labels)
+        return data.replace(labels=np.array(self._spelt(names.tolist()))[numbers])
 
     def save(self, path: StrPath) -> None:
-        settings = {
-            "method": self.method,
-            "false_alarm": self.false_alarm,
-            "preset": self.preset,
-            "options": dict(self.options or {}),
-            "seed": self.seed,
-        }
-        save_model(path, settings, self._model)
+        """Write the settings and the model to one file."""
+        save_model(path, self._settings, self._model)
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
+        """Read a file that this or an earlier release saved. It runs no code from the file."""
         settings, model = load_model(path)
-        try:
-            rejector = cls(**settings)
-            needed_for(rejector.false_alarm)
-        except (TypeError, RangeguardError) as error:
-            raise RangeguardError(f"{path}: its settings are damaged ({error})") from error
+        rejector = cls(**vars(settings))
         rejector.model_ = model
         return rejector
 
@@ -229,6 +228,7 @@ class Rejector:
 
     @property
     def cells(self) -> int:
+        """The length of the profiles that the model was made for."""
         return self._model.cells
 
     @property
@@ -248,86 +248,95 @@ class Rejector:
         return self._model.calibration.interval(self.false_alarm)
 
     @property
+    def expected_catch(self) -> float | None:
+        """The share of unknown targets that the self-test expects to catch; None without one."""
+        test = self._model.self_test
+        return None if test is None else test.catch(self.threshold)
+
+    @property
+    def catch_by_noise(self) -> list[NoiseLevel]:
+        """The self-test's rates as noise is added, weakest noise first."""
+        test = self._model.self_test
+        return [] if test is None else test.by_noise(self.threshold)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments, which lets scikit-learn clone a rejector."""
+        return {each.name: getattr(self, each.name) for each in fields(Settings)}
+
+    def set_params(self, **params: Any) -> Self:
+        """Change some of the constructor's arguments."""
+        for name in params.keys() - self.get_params().keys():
+            choices = ", ".join(self.get_params())
+            raise RangeguardError(f"a rejector has no parameter {name!r}; it has {choices}")
+        vars(self).update(params)
+        return self
+
+    def __repr__(self) -> str:
+        defaults = Rejector().get_params()
+        changed = (f"{k}={v!r}" for k, v in self.get_params().items() if v != defaults[k])
+        return f"Rejector({', '.join(changed)})"
+
+    @property
+    def _settings(self) -> Settings:
+        needed_for(self.false_alarm)
+        if not isinstance(self.seed, Integral) or self.seed < 0:
+            raise RangeguardError(f"the seed must be whole and not negative, unlike {self.seed!r}")
+        options = {
+            name: value.item() if isinstance(value, np.generic) else value
+            for name, value in (self.options or {}).items()
+        }
+        plain = {"options": options, "seed": int(self.seed), "false_alarm": float(self.false_alarm)}
+        return Settings(**self.get_params() | plain)
+
+    @property
     def _model(self) -> Model:
         try:
             return self.model_
         except AttributeError:
             raise RangeguardError("this rejector has no model yet; call fit or load") from None
 
+    def _spelt(self, names: list[str]) -> list[str]:
+        spellings: dict[str, list[str]] = {}
+        for name in self.types:
+            spellings.setdefault(name.strip().casefold(), []).append(name)
+        found = ((name, spellings.get(name.strip().casefold(), [])) for name in names)
+        return [same[0] if len(same) == 1 else name for name, same in found]
+
     def _rejects(self, p_value: Array) -> Array:
-        if self.false_alarm * (len(self.model_.calibration.novelty) + 1) < 1 - 1e-9:
+        if len(self.model_.calibration.novelty) < needed_for(self.false_alarm):
             raise RangeguardError(
                 f"a false-alarm rate of {self.false_alarm:g} needs {needed_for(self.false_alarm)} "
                 "held-out profiles, more than this model has; calibrate it on more"
             )
         return p_value <= self.false_alarm
 
-    def _fit(
-        self,
-        known: Profiles,
-        unknown: Array | None,
-        held: HoldOut,
-        previous: Mapping[str, Array] | None = None,
-    ) -> Model:
-        # Imported here, so that scoring never waits for scikit-learn.
-        from rangeguard.model.fitting import fit_model
-        from rangeguard.preprocess import STEPS, make_steps
 
-        options = {"seed": self.seed, "device": self.device, **(self.options or {})}
-        if previous is not None:
-            options |= self.model_.parameters
-        detector = make_detector(self.method, self.preset, **options)
-        if unknown is not None and not detector.learns_from_unknown:
-            raise RangeguardError(
-                f"the method {self.method} cannot learn from unknown examples; "
-                "leave them out, or use match, dmmsad or deep-sad"
-            )
-        if self.preprocess is not None:
-            steps = make_steps(self.preprocess)
-        elif previous is not None:
-            steps = [STEPS[name](**arguments) for name, arguments in self.model_.steps]
-        else:
-            steps = make_steps(self.preset or detector.preprocessing)
-        return fit_model(detector, steps, known, unknown, held, self.false_alarm, previous)
+def _are_labels(second: Data | None, known: Profiles) -> bool:
+    """Whether `fit`'s second argument has one value per profile, and is not itself one profile."""
+    if second is None or isinstance(second, Profiles):
+        return False
+    values = np.asarray(second)
+    is_profile = (
+        values.shape == known.shape
+        and values.dtype.kind in "fc"
+        and (values != values.round()).any()
+    )
+    return values.shape in ((len(known),), (len(known), 1)) and not is_profile
 
 
-def _with_cells(data: Data, cells: int) -> Profiles:
-    data = as_profiles(data)
-    if data.cells != cells:
+def _shaped(data: Data, shape: tuple[int, ...], channels: Sequence[str] | None = None) -> Profiles:
+    if not isinstance(data, Profiles):
+        data = Profiles(data, channels=channels if np.ndim(data) == 3 else None)
+    if data.shape != shape:
+        found, wanted = (" x ".join(map(str, each)) for each in (data.shape, shape))
         raise RangeguardError(
-            f"{data.source}: has {data.cells} cells per profile, from row {data.first_row}, but "
-            f"the library has {cells}; use the same range window, or fit on this one"
+            f"{data.source}: has {found} cells per profile, from row {data.first_row}, but "
+            f"the library has {wanted}; use the same range window, or fit on this one"
         )
     return data
 
 
-def _checked(data: Data, cells: int) -> Profiles:
-    data = _with_cells(data, cells)
+def _checked(data: Data, shape: tuple[int, ...], channels: Sequence[str] | None = None) -> Profiles:
+    data = _shaped(data, shape, channels)
     data.require_valid()
     return data
-
-
-def _joined(old: Profiles, new: Profiles) -> Profiles:
-    """Old and new rows together. Tracks and aspects that only one side has become blanks."""
-
-    def complete(data: Profiles, side: str) -> Profiles:
-        tracks = np.full(len(data), "") if data.tracks is None else np.char.add(side, data.tracks)
-        aspects = np.full(len(data), np.nan) if data.aspect_deg is None else data.aspect_deg
-        labels = None if old.labels is None else data.labels
-        return data.replace(labels=labels, tracks=tracks, aspect_deg=aspects)
-
-    return concatenate([complete(old, "old "), complete(new, "new ")], new.source)
-
-
-def _record(action: str, data: Profiles) -> dict[str, Any]:
-    from importlib.metadata import version
-    from pathlib import PurePath
-
-    return {
-        "action": action,
-        "time": datetime.now(UTC).isoformat(timespec="seconds"),
-        "rangeguard": version("rangeguard"),
-        "source": PurePath(data.source).name,
-        "profiles": len(data),
-        "sha256": data.digest(),
-    }

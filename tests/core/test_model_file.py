@@ -78,7 +78,7 @@ def test_a_wrong_description_is_refused(tmp_path, key, value):
 
 def test_a_newer_format_asks_for_an_upgrade(fitted, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(model_file, "FORMAT_VERSION", 2)
+        patch.setattr(model_file, "FORMAT_VERSION", 3)
         fitted.save(tmp_path / "m.rg")
     with pytest.raises(RangeguardError, match="upgrade"):
         Rejector.load(tmp_path / "m.rg")

@@ -124,6 +124,22 @@ def enroll(
     describe_model(rejector, output)
 
 
+def remove(
+    model: ModelFile,
+    types: Annotated[list[str], typer.Argument(metavar="TYPE...", help="The types to take out.")],
+    output: NewModel,
+) -> None:
+    """Take types, and their profiles, out of the library."""
+    from rangeguard.rejector import Rejector
+
+    refuse_overwrite(output, [model])
+    rejector = Rejector.load(model)
+    with show_progress():
+        rejector.remove(types)
+    rejector.save(output)
+    describe_model(rejector, output)
+
+
 def export(
     model: ModelFile,
     output: Annotated[Path, typer.Option("--output", "-o", help="The .onnx file to write.")],

@@ -22,12 +22,19 @@ def note(message: str, kind: str = "note") -> None:
 
 
 def describe_model(rejector: "Rejector", path: Path) -> None:
+    first, *rest = model_lines(rejector)
+    for line in (f"Wrote {path}: {first}", *rest):
+        say(line)
+
+
+def model_lines(rejector: "Rejector") -> Iterator[str]:
+    """What a model is, and what to expect of it."""
     from rangeguard.io.names import listing
 
     calibration, (low, high) = rejector.model_.calibration, rejector.false_alarm_interval
     types = f"types {listing(rejector.types, most=12)}" if rejector.types else "no type names"
-    say(f"Wrote {path}: {rejector.method}, {rejector.cells} cells, {types}")
-    say(
+    yield f"{rejector.method}, {rejector.cells} cells, {types}"
+    yield (
         f"False alarms: {_percent(rejector.false_alarm)} asked, 95% interval {_percent(low)} to "
         f"{_percent(high)}, from {len(calibration.novelty):,} held-out profiles in "
         f"{calibration.block_count:,} blocks ({calibration.kind})"

@@ -4,8 +4,11 @@ docs/model-format.md specifies it.
 """
 
 import hashlib
+import inspect
 import json
 from collections.abc import Mapping
+from dataclasses import asdict, fields
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -15,44 +18,55 @@ import safetensors.numpy
 
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.files import StrPath, atomic_write
-from rangeguard.core.profiles import MAX_CELLS, Array, Profiles
+from rangeguard.core.profiles import ANGLE_COLUMNS, MAX_CELLS, NAME_COLUMNS, Array, Profiles
 from rangeguard.graph.runtime import Program
-from rangeguard.model.record import Memory, Model
-from rangeguard.thresholds.calibration import Calibration
+from rangeguard.model.coverage import Coverage, describe_coverage
+from rangeguard.model.migration import from_format_1
+from rangeguard.model.record import DECIDING_OUTPUTS, Memory, Model, Settings
+from rangeguard.model.selftest import SelfTest
+from rangeguard.signal.geometry import Geometry
+from rangeguard.thresholds.calibration import Calibration, needed_for
 from rangeguard.thresholds.holdout import HoldOut
 
-FORMAT_VERSION = 1
-PLAIN_FIELDS = ("cells", "steps", "parameters", "depends_on_gain", "history", "provenance")
+FORMAT_VERSION = 2
+PLAIN_FIELDS = ("elevation_deg", "steps", "parameters", "depends_on_gain", "history", "provenance")
 PROVENANCE = ("action", "time", "rangeguard", "source", "profiles", "sha256")
-HOLD_OUT_ARRAYS = ("blocks", "folds", "order")
+HOLD_OUT_ARRAYS = ("blocks", "folds", "order", "passes")
+CALIBRATION_ARRAYS = ("novelty", "blocks", "types", "closest", "units")
+
+Arrays = Mapping[str, Array]
+Description = Mapping[str, Any]
 
 
-def save_model(path: StrPath, settings: Mapping[str, Any], model: Model) -> None:
+def save_model(path: StrPath, settings: Settings, model: Model) -> None:
+    calibration = model.calibration
     description = {
-        "settings": settings,
+        "settings": _described(settings, model),
+        "geometry": asdict(model.geometry),
         "types": model.types.tolist(),
-        "calibration_kind": model.calibration.kind,
+        "coverage": [asdict(each) for each in model.coverage],
+        "calibration": {"kind": calibration.kind, "set_aside": calibration.set_aside},
         **{name: getattr(model, name) for name in PLAIN_FIELDS},
     }
-    arrays = {
+    parts = {
         "graph": np.frombuffer(model.program.graph, dtype=np.uint8),
-        "calibration.novelty": model.calibration.novelty,
-        "calibration.blocks": model.calibration.blocks,
         "levels": model.levels,
+        **{f"calibration.{name}": getattr(calibration, name) for name in CALIBRATION_ARRAYS},
     }
+    if model.self_test is not None:
+        parts |= {f"self_test.{name}": array for name, array in vars(model.self_test).items()}
     if model.memory is not None:
-        description["hold_out_kind"] = model.memory.hold_out.kind
-        arrays |= _memory_arrays(model.memory)
-    text = json.dumps(description, default=np.generic.item)
-    arrays["description"] = np.frombuffer(text.encode(), dtype=np.uint8)
-    arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+        description["library"], memory_arrays = _stored(model.memory)
+        parts |= memory_arrays
+    text = json.dumps(description, default=lambda value: value.tolist())
+    parts["description"] = np.frombuffer(text.encode(), dtype=np.uint8)
+    arrays = {name: np.asarray(part, order="C") for name, part in parts.items() if part is not None}
     header = {"format": "rangeguard", "version": str(FORMAT_VERSION), "sha256": _checksum(arrays)}
     with atomic_write(path) as file:
         file.write(safetensors.numpy.save(arrays, header))
 
 
-def load_model(path: StrPath) -> tuple[dict[str, Any], Model]:
-    """The rejector's settings and its model."""
+def load_model(path: StrPath) -> tuple[Settings, Model]:
     if not Path(path).is_file():
         raise RangeguardError(f"{path}: no such model file; `rangeguard fit` writes one")
     try:
@@ -63,10 +77,16 @@ def load_model(path: StrPath) -> tuple[dict[str, Any], Model]:
             if int(header["version"]) > FORMAT_VERSION:
                 raise _NewerFormatError(header["version"])
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        if header["version"] != str(FORMAT_VERSION) or header["sha256"] != _checksum(arrays):
+        if header["sha256"] != _checksum(arrays):
             raise ValueError("its checksum does not match")
         description = json.loads(arrays["description"].tobytes())
-        return dict(description["settings"]), _model(description, arrays)
+        if header["version"] == "1":
+            description, arrays = from_format_1(description, arrays)
+        elif header["version"] != str(FORMAT_VERSION):
+            raise ValueError(f"there is no format version {header['version']}")
+        settings = Settings(**description["settings"])
+        needed_for(settings.false_alarm)
+        return settings, _model(description, arrays)
     except _NewerFormatError as error:
         raise RangeguardError(
             f"{path}: has format version {error}, newer than {FORMAT_VERSION}; upgrade Rangeguard"
@@ -85,67 +105,131 @@ class _NewerFormatError(Exception):
     pass
 
 
-def _model(description: Mapping[str, Any], arrays: Mapping[str, Array]) -> Model:
+def _described(settings: Settings, model: Model) -> dict[str, Any]:
+    """Without the device, which is the machine's affair, and with any step objects as text."""
+    preprocess = settings.preprocess
+    if preprocess is not None and not isinstance(preprocess, str):
+        words = []
+        for step, (name, arguments) in zip(preprocess, model.steps, strict=False):
+            values = (arguments[key] for key in inspect.signature(type(step)).parameters)
+            words.append(":".join([name, *(f"{+v}" for v in values if isinstance(v, Real))]))
+        preprocess = ",".join(words) or "none"
+    described = vars(settings) | {"options": dict(settings.options or {}), "preprocess": preprocess}
+    del described["device"]
+    return described
+
+
+def _model(description: Description, arrays: Arrays) -> Model:
+    geometry = Geometry(**description["geometry"])
     types = np.array(description["types"], dtype=np.str_)
-    novelty, blocks = arrays["calibration.novelty"], arrays["calibration.blocks"]
-    if (
-        not 0 < description["cells"] <= MAX_CELLS
-        or types.ndim != 1
-        or arrays["levels"].shape != (3, 3)
-        or novelty.shape != (len(blocks),)
-        or not np.isfinite(novelty).all()
-    ):
-        raise ValueError("its parts do not fit together")
-    program = Program(arrays["graph"].tobytes())
-    # A trial run, so that a graph that cannot score fails here, where the file can be named.
-    trial, closest = program.run(np.ones((2, description["cells"])), "novelty", "type")
-    if trial.shape != (2,) or types[closest].shape != (2,):
-        raise ValueError("its scoring graph gives the wrong shape")
-    return Model(
-        program=program,
+    levels = arrays["levels"]
+    _require(0 < geometry.cells <= MAX_CELLS, "cell count")
+    _require(types.ndim == 1 and np.array_equal(types, np.unique(types)), "types")
+    _require(levels.shape[1:] == (3,) and len(levels) >= 3, "levels")
+    memory = _memory(description["library"], arrays, types) if "library" in description else None
+    coverage = [Coverage(**each) for each in description["coverage"]]
+    elevation = description["elevation_deg"]
+    model = Model(
+        program=Program(arrays["graph"].tobytes()),
+        geometry=geometry,
+        elevation_deg=None if elevation is None else float(elevation),
         types=types,
-        calibration=Calibration(novelty, blocks, description["calibration_kind"]),
-        levels=arrays["levels"],
-        memory=_memory(description, arrays, types) if "hold_out_kind" in description else None,
-        cells=description["cells"],
+        coverage=coverage or (describe_coverage(memory.known, memory.hold_out) if memory else []),
+        calibration=_calibration(description["calibration"], arrays, len(types)),
+        self_test=_self_test(arrays),
+        levels=levels,
         steps=[(str(name), dict(arguments)) for name, arguments in description["steps"]],
         parameters=dict(description["parameters"]),
         depends_on_gain=bool(description["depends_on_gain"]),
         history={name: list(map(float, curve)) for name, curve in description["history"].items()},
-        provenance=[{key: each[key] for key in PROVENANCE} for each in description["provenance"]],
+        provenance=[_entry(each) for each in description["provenance"]],
+        memory=memory,
     )
+    _require([each.label for each in model.coverage] in ([], types.tolist()), "coverage")
+    _require(bool(model.provenance), "history")
+    # A trial run, so that a graph that cannot score fails here, where the file can be named.
+    inputs = {name: np.zeros(2) for name in model.inputs}
+    trial = model.program.run(np.ones((2, *geometry.shape)), *DECIDING_OUTPUTS, **inputs)
+    _require(all(each.shape == (2,) for each in (*trial, types[trial[1]])), "scoring graph")
+    return model
 
 
-def _memory_arrays(memory: Memory) -> dict[str, Array]:
-    known = memory.known
+def _entry(entry: Description) -> dict[str, Any]:
+    return {key: entry[key] for key in PROVENANCE} | dict(entry)
+
+
+def _calibration(description: Description, arrays: Arrays, type_count: int) -> Calibration:
+    parts = _under("calibration.", arrays)
+    novelty = parts["novelty"]
+    _require(novelty.ndim == 1 and np.isfinite(novelty).all(), "held-out scores")
+    for name, values in parts.items():
+        limit = type_count if name in ("types", "closest") else np.inf
+        _require(name == "novelty" or _numbers(values, len(novelty), limit), f"held-out {name}")
+    kind, set_aside = str(description["kind"]), float(description["set_aside"])
+    return Calibration(**parts, kind=kind, set_aside=set_aside)
+
+
+def _self_test(arrays: Arrays) -> SelfTest | None:
+    if not (parts := _under("self_test.", arrays)):
+        return None
+    test = SelfTest(**parts)
+    noisy = {parts[each.name].shape for each in fields(test) if each.name.startswith("noisy")}
+    is_flat = (test.strangers.ndim, test.right_type.ndim, test.snr_db.ndim) == (1, 0, 1)
+    _require(is_flat and noisy == {(len(test.snr_db), test.noisy_known.shape[1])}, "self-test")
+    return test
+
+
+def _stored(memory: Memory) -> tuple[dict[str, Any], dict[str, Any]]:
+    names, columns = {}, memory.known.columns
+    for column in columns.keys() & NAME_COLUMNS:
+        distinct, columns[column] = np.unique(columns[column], return_inverse=True)
+        names[column] = distinct.tolist()
     arrays = {
-        "library.profiles": known.profiles,
-        "library.types": _numbered(known.labels),
-        "library.tracks": _numbered(known.tracks),
-        "library.aspect_deg": known.aspect_deg,
-        "library.unknown": memory.unknown,
-        **{f"library.{name}": getattr(memory.hold_out, name) for name in HOLD_OUT_ARRAYS},
-        **{f"state.{name}": array for name, array in memory.state.items()},
+        "profiles": memory.known.profiles,
+        "unknown": memory.unknown,
+        **columns,
+        **{name: getattr(memory.hold_out, name) for name in HOLD_OUT_ARRAYS},
     }
-    return {name: array for name, array in arrays.items() if array is not None}
-
-
-def _memory(description: Mapping[str, Any], arrays: Mapping[str, Array], types: Array) -> Memory:
-    known = Profiles(
-        arrays["library.profiles"],
-        types[arrays["library.types"]] if "library.types" in arrays else None,
-        arrays.get("library.tracks"),
-        arrays.get("library.aspect_deg"),
-        source="the model's library",
+    return (
+        {"names": names, "facts": memory.known.facts, "hold_out_kind": memory.hold_out.kind},
+        {f"library.{name}": array for name, array in arrays.items()}
+        | {f"state.{name}": array for name, array in memory.state.items()},
     )
-    blocks, folds, order = (arrays[f"library.{name}"] for name in HOLD_OUT_ARRAYS)
-    hold_out = HoldOut(blocks, folds, order, description["hold_out_kind"])
-    state = {k.removeprefix("state."): v for k, v in arrays.items() if k.startswith("state.")}
-    return Memory(known, arrays.get("library.unknown"), hold_out, state)
 
 
-def _numbered(names: Array | None) -> Array | None:
-    return None if names is None else np.unique(names, return_inverse=True)[1]
+def _memory(description: Description, arrays: Arrays, types: Array) -> Memory:
+    parts = _under("library.", arrays)
+    count = len(parts["profiles"])
+    columns = {column: parts[column] for column in ANGLE_COLUMNS if column in parts}
+    for column, names in description["names"].items():
+        _require(_numbers(parts[column], count, len(names)), f"library's {column}")
+        columns[column] = np.array(names, dtype=np.str_)[parts[column]]
+    facts = description["facts"]
+    known = Profiles(parts["profiles"], **columns, **facts, source="the model's library")
+    _require(not known.bad_rows(), "library's profiles")
+    _require(np.array_equal(np.unique(columns.get("labels", "")), types), "library's types")
+    held = {name: parts[name] for name in HOLD_OUT_ARRAYS}
+    _require(all(_numbers(values, count, np.inf) for values in held.values()), "hold-out")
+    _require(np.array_equal(np.sort(held["order"]), np.arange(count)), "hold-out")
+    unknown = parts.get("unknown")
+    _require(unknown is None or unknown.shape[1:] == known.shape, "unknown examples")
+    hold_out = HoldOut(**held, kind=str(description["hold_out_kind"]))
+    return Memory(known, unknown, hold_out, _under("state.", arrays))
+
+
+def _under(prefix: str, arrays: Arrays) -> dict[str, Any]:
+    return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
+
+
+def _numbers(values: Array, count: int, limit: float) -> bool:
+    """Whether these are `count` whole numbers from 0 to below the limit."""
+    is_column = values.shape == (count,) and values.dtype.kind == "i"
+    return is_column and bool(values.min() >= 0 and values.max() < limit)
+
+
+def _require(is_sound: object, part: str) -> None:
+    if not is_sound:
+        raise ValueError(f"its parts do not fit together: the {part}")
 
 
 def _checksum(arrays: Mapping[str, Array]) -> str:

@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array
+from rangeguard.thresholds.holdout import HoldOut
 
 # Some of a track's novelty never averages out, however little the held-out blocks show of it.
 MOST_PASSING = 0.7
@@ -23,11 +25,20 @@ def needed_for(false_alarm: float) -> int:
 
 @dataclass(eq=False)
 class Calibration:
-    """Held-out novelty, block by block, each block in track order."""
+    """Held-out novelty, type by type and block by block, each block in track order."""
 
     novelty: Array
     blocks: Array
+    """Each score's track, aspect sector or run."""
     kind: str
+    types: Array | None = None
+    """Each score's true type, as an index into the sorted names."""
+    closest: Array | None = None
+    """The type that the model gave it."""
+    units: Array | None = None
+    """Scores of different units are independent: individuals, or by default the blocks."""
+    set_aside: float = 0.0
+    """The share of the held-out profiles that could not be judged, and so have no score here."""
     _ranked: Array = field(init=False, repr=False)
     _windows: dict[int, tuple[Array, Array]] = field(init=False, repr=False, default_factory=dict)
 
@@ -35,6 +46,21 @@ class Calibration:
         self._ranked = np.sort(self.novelty)
         starts = np.flatnonzero(np.diff(self.blocks, prepend=self.blocks[0] - 1))
         self._starts, self._sizes = starts, np.diff(starts, append=len(self.blocks))
+
+    @classmethod
+    def of(
+        cls,
+        novelty: Array,
+        hold_out: HoldOut,
+        types: Array | None = None,
+        closest: Array | None = None,
+        set_aside: float = 0.0,
+    ) -> Self:
+        """From arrays with one entry for each row of the hold-out."""
+        order = hold_out.order
+        types, closest = (None if each is None else each[order] for each in (types, closest))
+        blocks, units = hold_out.passes[order], hold_out.blocks[order]
+        return cls(novelty[order], blocks, hold_out.kind, types, closest, units, set_aside)
 
     @property
     def block_count(self) -> int:

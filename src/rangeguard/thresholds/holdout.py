@@ -4,6 +4,7 @@ Neighbouring pulses and aspects look almost the same. A threshold set on randoml
 therefore rejects many times more known targets than asked.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,6 +30,8 @@ class HoldOut:
     order: Array
     """The rows block by block, each block in the order in which a track would meet them."""
     kind: str
+    passes: Array
+    """For each row, the number of its track, sector or run. An individual's block has many."""
 
     @property
     def fifth(self) -> Array:
@@ -37,7 +40,7 @@ class HoldOut:
 
     def __getitem__(self, rows: Array) -> "HoldOut":
         order = np.argsort(np.argsort(self.order)[rows])
-        return HoldOut(self.blocks[rows], self.folds[rows], order, self.kind)
+        return HoldOut(self.blocks[rows], self.folds[rows], order, self.kind, self.passes[rows])
 
     def followed_by(self, other: "HoldOut") -> "HoldOut":
         return HoldOut(
@@ -45,6 +48,7 @@ class HoldOut:
             np.concatenate([self.folds, other.folds]),
             np.concatenate([self.order, other.order + len(self.order)]),
             ", ".join(sorted({*self.kind.split(", "), *other.kind.split(", ")})),
+            np.concatenate([self.passes, other.passes + self.passes.max() + 1]),
         )
 
 
@@ -70,7 +74,7 @@ def hold_out(known: Profiles, seed: int = 0) -> HoldOut:
         # across types, since a view that the library lacks is usually lacking for all of them.
         count = TRACK_FOLDS if kind == "tracks" else FOLDS
         folds[rows] = (groups - turn % (groups.max() + 1)) % count
-    return HoldOut(blocks, folds, np.lexsort((position, blocks)), ", ".join(sorted(kinds)))
+    return HoldOut(blocks, folds, np.lexsort((position, blocks)), ", ".join(sorted(kinds)), blocks)
 
 
 def type_numbers(data: Profiles) -> Array:
@@ -78,6 +82,21 @@ def type_numbers(data: Profiles) -> Array:
     if data.labels is None:
         return np.zeros(len(data), dtype=np.int64)
     return np.unique(data.labels, return_inverse=True)[1]
+
+
+def rows_by_type(types: Array) -> list[Array]:
+    """The rows of each type that occurs, in sorted order."""
+    order = np.argsort(types, kind="stable")
+    return np.split(order, np.flatnonzero(types[order][1:] != types[order][:-1]) + 1)
+
+
+def evenly_per_type(types: Array, wanted: Callable[[int], int]) -> Array:
+    """Evenly spaced rows of each type, sorted; `wanted` gives their number from the type's size."""
+    chosen = []
+    for rows in rows_by_type(types):
+        count = min(wanted(len(rows)), len(rows))
+        chosen.append(rows[np.arange(count) * len(rows) // max(count, 1)])
+    return np.sort(np.concatenate(chosen))
 
 
 def _group(one_type: Profiles) -> tuple[str, Array]:

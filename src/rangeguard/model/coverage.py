@@ -1,0 +1,59 @@
+"""Which individuals and views a library holds. Its false-alarm rate speaks for no others."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rangeguard.core.profiles import Array, Profiles
+from rangeguard.thresholds.holdout import HoldOut, rows_by_type, type_numbers
+
+# A wider stretch of aspects with no profile is a gap: over two of the sectors that are held out.
+GAP_DEG = 15.0
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """What the library holds of one type."""
+
+    label: str
+    profiles: int
+    blocks: int
+    """How many separate pieces, such as tracks or individuals, its profiles were held out in."""
+    individuals: list[str]
+    aspect_deg: list[list[float]]
+    """Each stretch of aspects, from and to. The end is past 360 if it passes north."""
+    elevation_deg: list[float]
+    """The lowest and the highest; empty if they are not known."""
+
+
+def describe_coverage(known: Profiles, hold_out: HoldOut) -> list[Coverage]:
+    def of_type(rows: Array) -> Coverage:
+        columns = {name: values[rows] for name, values in known.columns.items()}
+        elevations = _given(columns.get("elevation_deg"))
+        return Coverage(
+            label=str(columns["labels"][0]) if "labels" in columns else "",
+            profiles=len(rows),
+            blocks=len(np.unique(hold_out.blocks[rows])),
+            individuals=sorted({*map(str, columns.get("individuals", []))} - {""}),
+            aspect_deg=aspect_spans(_given(columns.get("aspect_deg"))),
+            elevation_deg=np.quantile(elevations, [0, 1]).tolist() if len(elevations) else [],
+        )
+
+    return [of_type(rows) for rows in rows_by_type(type_numbers(known))]
+
+
+def aspect_spans(aspect_deg: Array) -> list[list[float]]:
+    """The stretches of the circle between the gaps."""
+    aspects = np.unique(aspect_deg % 360)
+    if not len(aspects):
+        return []
+    ends = np.flatnonzero(np.diff(aspects, append=aspects[0] + 360) > GAP_DEG)
+    if not len(ends):
+        return [[0.0, 360.0]]
+    starts = aspects[(np.roll(ends, 1) + 1) % len(aspects)]
+    stops = np.where(aspects[ends] < starts, aspects[ends] + 360, aspects[ends])
+    return sorted(np.column_stack([starts, stops]).tolist())
+
+
+def _given(angles: Array | None) -> Array:
+    return np.empty(0) if angles is None else angles[np.isfinite(angles)]

@@ -1,0 +1,50 @@
+"""What a library shows of its own power: each type in turn plays the stranger."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rangeguard.core.decisions import JUDGED
+from rangeguard.core.profiles import Array
+
+
+@dataclass(frozen=True)
+class NoiseLevel:
+    """The shares to expect when noise is added to targets like the library's."""
+
+    snr_db: float
+    """A profile's mean power over that of the added noise."""
+    caught: float
+    """Of unknown targets, by their novelty alone."""
+    false_alarms: float
+    """Of known targets, by their novelty alone."""
+    set_aside: float
+    """Of any target: too faint to judge, and so never `known`."""
+
+
+@dataclass(frozen=True)
+class SelfTest:
+    """Scores and not rates, so that the rates follow the threshold wherever `calibrate` puts it."""
+
+    strangers: Array
+    """(n,): the novelty of library profiles, each judged without its own type."""
+    right_type: Array
+    """(): the share of held-out profiles that are closest to their own type."""
+    snr_db: Array
+    """(levels,), falling."""
+    noisy_strangers: Array
+    """(levels, m), as are the two below."""
+    noisy_known: Array
+    noisy_reasons: Array
+
+    def catch(self, threshold: float) -> float:
+        return float(np.mean(self.strangers > threshold))
+
+    def by_noise(self, threshold: float) -> list[NoiseLevel]:
+        events = (
+            self.noisy_strangers > threshold,
+            self.noisy_known > threshold,
+            self.noisy_reasons != JUDGED,
+        )
+        table = np.column_stack([self.snr_db, *(each.mean(axis=1) for each in events)])
+        return [NoiseLevel(*row) for row in table.tolist()]
