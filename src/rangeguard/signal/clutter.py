@@ -1,0 +1,87 @@
+"""Random windows of noise and clutter, from which the screen learns what holds no target.
+
+Each window draws its own conditions, from ranges wide enough to stand for any radar.
+"""
+
+import numpy as np
+
+from rangeguard.core.profiles import Array
+
+# Gamma shapes of the texture, from a very spiky sea to ground that is nearly Rayleigh.
+SHAPES = (0.3, 30.0)
+LONGEST_SWELL_CELLS = 12
+NOISE_ONLY_SHARE = 0.15
+# The width of a Gaussian point response, in cells; Hamming weighting gives about 0.7.
+RESPONSE_CELLS = (0.3, 1.3)
+LOOKS = (2.0, 128.0)
+
+
+def empty_windows(count: int, cells: int, rng: np.random.Generator) -> Array:
+    """Amplitudes of noise or K-distributed clutter, as single pulses or averaged in power."""
+    return _speckled(_texture(count, cells, rng), rng)
+
+
+def shapeless_targets(count: int, cells: int, rng: np.random.Generator) -> Array:
+    """Amplitudes of anything compact that stands well above a floor, as a stranger might."""
+    length = _log_uniform((2, 0.7 * cells), count, rng)
+    power = _texture(count, cells, rng) * (np.arange(cells) < length)
+    floor = _log_uniform((3e-4, 0.16), count, rng) * power.mean(axis=1, keepdims=True)
+    return _speckled(power + floor, rng)
+
+
+def with_noise(profiles: Array, snr_db: tuple[float, float], rng: np.random.Generator) -> Array:
+    """Each profile with complex white noise, a level in this range below its mean power."""
+    shape = (len(profiles), *[1] * (profiles.ndim - 1))
+    power = np.mean(np.square(profiles, dtype=float).reshape(len(profiles), -1), axis=1)
+    spread = np.sqrt(power.reshape(shape) / 10 ** (rng.uniform(*snr_db, shape) / 10) / 2)
+    return np.asarray(np.abs(profiles + spread * _gaussian(profiles.shape, rng)), np.float32)
+
+
+def with_damage(amplitudes: Array, rng: np.random.Generator) -> Array:
+    """Each of (n, cells) with either a narrow spike or a blanked stretch."""
+    count, cells = amplitudes.shape
+    place = (np.arange(cells) - rng.integers(cells, size=(count, 1))) % cells
+    spike = amplitudes.max(axis=1, keepdims=True) * _log_uniform((1, 300), count, rng)
+    spiked = np.where(place < rng.integers(1, 3, (count, 1)), spike, amplitudes)
+    is_blank = place < _log_uniform((4, cells / 2), count, rng)
+    blanked = amplitudes * np.where(is_blank, _log_uniform((1e-4, 0.1), count, rng), 1)
+    return np.where(rng.random((count, 1)) < 0.5, spiked, blanked)
+
+
+def _texture(count: int, cells: int, rng: np.random.Generator) -> Array:
+    """The mean power of each cell: swells with sharp or soft edges, over thermal noise."""
+    swell_cells = _log_uniform((1, min(LONGEST_SWELL_CELLS, cells / 12)), count, rng)
+    shape = _log_uniform(SHAPES, count, rng)
+    swells = rng.gamma(shape, 1 / shape, (count, cells))
+    sharp = np.take_along_axis(swells, (np.arange(cells) / swell_cells).astype(int), axis=1)
+    soft = np.exp(_blurred(np.log(sharp + 1e-9), swell_cells / 4).real)
+    clutter = np.where(rng.random((count, 1)) < 0.5, sharp, soft)
+    clutter *= rng.random((count, 1)) > NOISE_ONLY_SHARE
+    return np.asarray(clutter + _log_uniform((1e-4, 0.3), count, rng))
+
+
+def _speckled(power: Array, rng: np.random.Generator) -> Array:
+    count = len(power)
+    response = _log_uniform(RESPONSE_CELLS, count, rng) * (rng.random((count, 1)) < 0.6)
+    single = count * 3 // 5
+    pulses = np.sqrt(power[:single]) * _gaussian(power[:single].shape, rng)
+    looks = _log_uniform(LOOKS, count - single, rng)
+    averages = power[single:] * rng.gamma(looks, 1 / looks, power[single:].shape)
+    amplitudes = [
+        np.abs(_blurred(pulses, response[:single])),
+        np.sqrt(np.abs(_blurred(averages, response[single:]))),
+    ]
+    return np.concatenate(amplitudes, dtype=np.float32)
+
+
+def _blurred(rows: Array, width_cells: Array) -> Array:
+    frequency = np.fft.fftfreq(rows.shape[1])
+    return np.fft.ifft(np.fft.fft(rows) * np.exp(-2 * (np.pi * frequency * width_cells) ** 2))
+
+
+def _gaussian(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+    return rng.standard_normal((*shape, 2), np.float32).view(np.complex64)[..., 0]
+
+
+def _log_uniform(bounds: tuple[float, float], count: int, rng: np.random.Generator) -> Array:
+    return np.exp(rng.uniform(*np.log(bounds), (count, 1)))

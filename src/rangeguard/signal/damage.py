@@ -1,0 +1,79 @@
+"""Finds what no echo looks like: a blanked stretch, an interference spike, a target cut short.
+
+Each sign is a ratio of amplitudes. Its limit lies beyond what the library shows, clean or noisy,
+so a sign that this radar's own echoes can give is never held against a profile.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from rangeguard.core.profiles import Array
+from rangeguard.graph import Value, compute, stack
+from rangeguard.signal.clutter import with_noise
+from rangeguard.signal.window import Neighbours, neighbours, relative
+
+REACH = 4
+SNR_DB = (0.0, 30.0)
+LIBRARY_SHARE = 0.005
+# For a blank, a spike of one cell, a spike of two, and a cut. Under Hamming weighting, a point
+# stands 7 dB above the next cell, and its two best cells 14 dB above the next two.
+LEAST_DB = np.array([15.0, 11.0, 18.0, 6.0])
+MARGIN_DB = np.array([6.0, 1.5, 4.0, 0.5])
+# No null of clutter lies this far under the typical level.
+DEAD_DB = 70.0
+
+
+@dataclass(frozen=True)
+class Damage:
+    cells: int
+    limits: Array
+    """For each channel and sign, the largest ratio that is not damage."""
+
+    @classmethod
+    def fit(cls, profiles: Array, rng: np.random.Generator) -> Self:
+        """Learn from a sample of the library, (n, channels, cells)."""
+        cells = profiles.shape[-1]
+
+        def anywhere(x: Value) -> Value:
+            # A circular shift can bring any step to the edge of the window.
+            return _signs(x, cells, cut_at=slice(None))
+
+        clean, noisy = (
+            np.quantile(compute(anywhere, rows), 1 - LIBRARY_SHARE, axis=0, method="higher")
+            for rows in (profiles, with_noise(profiles, SNR_DB, rng))
+        )
+        # The steps of heavy noise would hide every cut, and are seldom at the edge.
+        noisy[:, -1] = 0
+        limits = np.maximum(clean, noisy) * 10 ** (MARGIN_DB / 20)
+        return cls(cells, np.maximum(limits, 10 ** (LEAST_DB / 20)))
+
+    def rule(self, x: Value) -> tuple[Value, Value]:
+        """Whether each of (n, channels, cells) looks damaged, and whether it is so past doubt."""
+        signs = _signs(x, self.cells, cut_at=slice(0, 1))
+        dead = np.maximum(self.limits[:, 0], 10 ** (DEAD_DB / 20))
+        return (signs / self.limits).max((1, 2)) > 1.0, (signs[..., 0] / dead).max() > 1.0
+
+
+def _signs(x: Value, cells: int, cut_at: slice) -> Value:
+    """(n, channels, 4): the worst of each sign."""
+    amplitude = relative(x) + 1e-9
+    mean = amplitude.mean(keepdims=True)
+    typical = (amplitude + mean * 1e-3).log().mean().exp()
+    at = neighbours(amplitude, cells, REACH)
+    before, after, second = at(-1), at(1), at(2)
+    # The mean keeps the peaks of mere noise from counting.
+    base = before.maximum(mean)
+    pair = amplitude.minimum(after)
+    blank = typical / amplitude.maximum(before, after, second).min()
+    spikes = (amplitude / base.maximum(after)).max(), (pair / base.maximum(second)).max()
+    edge = at if cut_at == slice(None) else lambda k: amplitude[..., k : k + 1 or None]
+    return stack([blank, *spikes, _step(edge, mean).max()])
+
+
+def _step(at: Neighbours, mean: Value) -> Value:
+    """How abruptly an echo starts or ends between cells -1 and 0."""
+    behind = (mean * 0.5).maximum(*(at(-1 - k) for k in range(REACH)))
+    ahead = (mean * 0.5).maximum(*(at(k) for k in range(REACH)))
+    return (at(0) / behind).maximum(at(-1) / ahead)

@@ -1,0 +1,142 @@
+"""Tells a window that holds a target from one of noise or clutter.
+
+No fixed threshold can: a spiky sea stands further above its own floor than a vehicle does above
+grass. So a logistic regression, fitted to each library, weighs how the energy gathers in one place.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Self
+
+import numpy as np
+
+from rangeguard.core.profiles import Array
+from rangeguard.graph import Value, compile_rule, concatenate
+from rangeguard.graph.runtime import Program
+from rangeguard.signal.clutter import empty_windows, shapeless_targets, with_damage, with_noise
+from rangeguard.signal.window import centre_cell, neighbours
+
+# Rings about the target, as shares of half the window.
+FINE_RINGS = (1 / 16, 1 / 8, 1 / 4, 3 / 8, 1 / 2, 3 / 4)
+COARSE_RINGS = (0.25, 0.6)
+BLOCKS = 16
+# Amplitudes 40 dB under the RMS are not told apart from none.
+FLOOR = 0.01
+# How many examples of each kind are drawn. A long window gets fewer, as it is easier to judge.
+EMPTY, SHAPELESS, CLEAN, NOISY, DAMAGED = 4000, 700, 1000, 1500, 1500
+FULL_DRAW_CELLS = 256
+SNR_DB = (-1.0, 20.0)
+RIDGE = 0.3
+# The share of the library that may be called empty.
+LIBRARY_SHARE = 0.003
+
+
+@dataclass(frozen=True)
+class Presence:
+    cells: int
+    centre: Array
+    weights: Array
+    offsets: Array
+
+    @classmethod
+    def fit(cls, amplitudes: Array, rng: np.random.Generator) -> Self:
+        """Learn from a sample of the library, (n, cells)."""
+        cells = amplitudes.shape[1]
+        program, empty, shapeless = _generic_examples(cells)
+        centre = np.concatenate([empty, shapeless]).mean(axis=0)
+
+        def drawn(count: int) -> Array:
+            return amplitudes[rng.integers(len(amplitudes), size=_fewer(count, cells))]
+
+        def bent(*parts: Array) -> Array:
+            centred = np.concatenate(parts) - centre
+            return np.hstack([centred, np.abs(centred)])
+
+        library, clean, noisy, spoilt = (
+            program.run(rows, "features")[0]
+            for rows in (
+                amplitudes,
+                drawn(CLEAN),
+                with_noise(drawn(NOISY), SNR_DB, rng),
+                with_damage(drawn(DAMAGED), rng),
+            )
+        )
+        whole = _logistic(bent(empty), bent(shapeless, clean, noisy))
+        whole[-1] -= min(np.quantile(bent(library) @ whole[:-1] + whole[-1], LIBRARY_SHARE), 0.0)
+        both = np.column_stack([whole, _logistic(bent(empty[::2]), bent(spoilt))])
+        return cls(cells, centre, both[:-1], both[-1])
+
+    def rule(self, amplitude: Value) -> tuple[Value, Value]:
+        """Whether each of (n, cells) holds a target: if it is whole, and if it is damaged."""
+        centred = _features(amplitude, self.cells) - self.centre
+        is_there = concatenate([centred, abs(centred)]).affine(self.weights, self.offsets) >= 0.0
+        return is_there[:, 0], is_there[:, 1]
+
+
+def _features(amplitude: Value, cells: int) -> Value:
+    """Levels and roughness by distance from the target, and the sorted levels of equal blocks."""
+    start = (centre_cell(amplitude, cells, harmonics=4) + (cells - cells // 2)) % cells
+    # Negative indices count from the end, which wraps the window without a Mod per cell.
+    centred = amplitude.take_along(start + np.arange(-cells, 0)).unit() * float(np.sqrt(cells))
+    power, level = centred * centred, (centred + FLOOR).log()
+    beside = neighbours(level, cells, 3)
+
+    distance = np.abs(np.arange(cells) - cells // 2) / (cells / 2)
+    fine, coarse = (_means(np.digitize(distance, edges)) for edges in (FINE_RINGS, COARSE_RINGS))
+    blocks = _means(np.arange(cells) * BLOCKS // cells)
+    block_levels = level @ blocks
+    steps = abs(block_levels[:, 1:] - block_levels[:, :-1])
+    is_outer = np.abs(np.arange(1, BLOCKS) - BLOCKS / 2) >= BLOCKS / 4
+    spreads = [
+        abs(level - beside(1)) @ coarse,
+        abs(level - beside(3)) @ coarse,
+        steps @ _means(is_outer),
+    ]
+    powers = [power @ fine, (power @ blocks).top(BLOCKS)[0]]
+    return concatenate(
+        [
+            level @ fine,
+            level.max(keepdims=True),
+            block_levels.top(BLOCKS)[0],
+            (concatenate(spreads) + FLOOR).log(),
+            (concatenate(powers) + FLOOR**2).log(),
+        ]
+    )
+
+
+def _means(groups: Array) -> Array:
+    """The matrix that averages each group of cells."""
+    members = groups[:, None] == np.unique(groups)
+    return np.asarray(members / members.sum(axis=0))
+
+
+def _fewer(count: int, cells: int) -> int:
+    return round(count * np.clip(FULL_DRAW_CELLS / cells, 0.25, 1))
+
+
+@lru_cache(maxsize=8)
+def _generic_examples(cells: int) -> tuple[Program, Array, Array]:
+    program = compile_rule(lambda x: {"features": _features(x, cells)}, cells)
+    rng = np.random.default_rng(0)
+    empty = empty_windows(_fewer(EMPTY, cells), cells, rng)
+    shapeless = shapeless_targets(_fewer(SHAPELESS, cells), cells, rng)
+    return program, program.run(empty, "features")[0], program.run(shapeless, "features")[0]
+
+
+def _logistic(empty: Array, targets: Array) -> Array:
+    """The slopes and then the offset of a ridge logistic regression, by Newton's method."""
+    features = np.concatenate([empty, targets])
+    is_target = np.arange(len(features)) >= len(empty)
+    mean, spread = features.mean(axis=0), features.std(axis=0) + 1e-6
+    design = np.column_stack([(features - mean) / spread, np.ones(len(features))])
+    weights = np.zeros(design.shape[1])
+    for _ in range(30):
+        chance = 0.5 + 0.5 * np.tanh(design @ weights / 2)
+        scaled = design * np.sqrt(chance * (1 - chance))[:, None]
+        curvature = scaled.T @ scaled + RIDGE * np.eye(len(weights))
+        step = np.linalg.solve(curvature, design.T @ (is_target - chance) - RIDGE * weights)
+        weights += step
+        if np.abs(step).max() < 0.01:
+            break
+    slopes = weights[:-1] / spread
+    return np.append(slopes, weights[-1] - mean @ slopes)

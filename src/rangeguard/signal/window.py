@@ -1,0 +1,31 @@
+"""Graph rules on the range window, which is the last axis and is taken as circular."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from rangeguard.graph import Value, concatenate
+
+# From a number of cells k to the window whose cell i is the original's i + k.
+Neighbours = Callable[[int], Value]
+
+
+def neighbours(x: Value, cells: int, reach: int) -> Neighbours:
+    padded = concatenate([x[..., -reach:], x, x[..., :reach]])
+    return lambda k: padded[..., reach + k : reach + k + cells] if k else x
+
+
+def relative(x: Value, axes: int | tuple[int, ...] = -1) -> Value:
+    """Amplitudes over their peak, whose squares stay within float32 whatever the gain."""
+    return x / x.max(axes, keepdims=True).maximum(1e-44)
+
+
+def centre_cell(weights: Value, cells: int, harmonics: int = 1) -> Value:
+    """(..., 1): where the weights peak once cut down to their first few harmonics.
+
+    With one harmonic, that is their circular centre of gravity.
+    """
+    order = np.arange(1, harmonics + 1)
+    phase = 2 * np.pi * np.arange(cells)[:, None] * order / cells
+    basis = np.hstack([np.cos(phase), np.sin(phase)])
+    return (weights @ basis @ (basis / np.tile(order, 2)).T).argmax(keepdims=True)
