@@ -29,3 +29,10 @@ def centre_cell(weights: Value, cells: int, harmonics: int = 1) -> Value:
     phase = 2 * np.pi * np.arange(cells)[:, None] * order / cells
     basis = np.hstack([np.cos(phase), np.sin(phase)])
     return (weights @ basis @ (basis / np.tile(order, 2)).T).argmax(keepdims=True)
+
+
+def lanczos(distance: Value, reach: int, axis: int = -1) -> Value:
+    """Interpolation weights for samples at these distances, in cells; they sum to 1 on `axis`."""
+    angle = abs(distance).clip(1e-4, float(reach)) * np.pi
+    weights = angle.sin() * (angle / float(reach)).sin() / (angle * angle)
+    return weights / weights.sum(axis, keepdims=True)
