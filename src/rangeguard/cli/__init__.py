@@ -39,6 +39,7 @@ for command in (
     evaluation.evaluate,
     models.calibrate,
     models.enroll,
+    models.remove,
     scoring.watch,
     report.report,
     export.export,
