@@ -116,7 +116,7 @@ def test_interference_has_the_asked_energy_and_only_the_sea_is_spiky(
         signal_to_noise_db=(noise_db, noise_db),
         signal_to_clutter_db=(clutter_db, clutter_db),
     )
-    power = record(buoy, buoy.test, 400, 10, 0, rng, "buoy").profiles ** 2
+    power = record(buoy, buoy.test, 400, 10, 0, rng, "buoy").samples ** 2
     target, empty = power[:, 90:110].sum(axis=1), power[:, :80]
     assert np.mean(200 * empty.mean(axis=1) / target) == pytest.approx(0.1, rel=0.06)
     # This moment is 2 for Rayleigh amplitudes, and up to 2 (1 + 1 / 1.5) for the sea's.

@@ -1,13 +1,13 @@
 """The command that writes simulated recordings."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from rangeguard.cli.arguments import Seed
 from rangeguard.cli.printing import say
-from rangeguard.core.files import own_files
+from rangeguard.core.files import atomic_write, own_files
 from rangeguard.core.progress import show_progress
 
 Folder = Annotated[Path, typer.Option("--output", "-o", help="The folder to write in.")]
@@ -20,19 +20,50 @@ def simulate(
         int | None, typer.Option(help="Profiles of each type; by default as in the papers.")
     ] = None,
     track_length: Annotated[int, typer.Option(help="Profiles in each track.")] = 10,
+    bandwidth: Annotated[
+        float | None, typer.Option(help="In MHz; by default 400 for aircraft and 100 for ships.")
+    ] = None,
+    cells: Annotated[int | None, typer.Option(help="Range cells in the window.")] = None,
+    channels: Annotated[str | None, typer.Option(help="Polarisations, such as HH,HV.")] = None,
+    pulses: Annotated[
+        int | None, typer.Option(help="Write bursts of this many complex pulses.")
+    ] = None,
+    elevation: Annotated[
+        float | None, typer.Option(help="Degrees above the target's horizon, or negative below.")
+    ] = None,
+    snr: Annotated[float | None, typer.Option(help="Signal to noise of a pulse, in dB.")] = None,
     seed: Seed = 0,
 ) -> None:
     """Write a simulated train.npz and test.npz."""
+    import numpy as np
+
     from rangeguard import simulate as simulator
     from rangeguard.io import write_native
 
+    options: dict[str, Any] = {
+        "per_type": per_type,
+        "seed": seed,
+        "track_length": track_length,
+        "bandwidth_hz": None if bandwidth is None else bandwidth * 1e6,
+        "cells": cells,
+        "channels": channels,
+        "elevation_deg": elevation,
+        "snr_db": snr,
+    }
     names = ["train.npz", "test.npz"]
     with own_files(output, names):
         with show_progress():
-            sets = simulator.simulate(
-                fleet.lower(), per_type=per_type, seed=seed, track_length=track_length
+            sets = (
+                simulator.simulate(fleet.lower(), **options)
+                if pulses in (None, 1)
+                else simulator.simulate_bursts(fleet.lower(), pulses, **options)
             )
         for data, name in zip(sets, names, strict=True):
             path = output / name
-            write_native(data, path)
-            say(f"Wrote {len(data):,} simulated profiles of {data.cells} cells to {path}")
+            if isinstance(data, simulator.Recording):
+                with atomic_write(path) as file:
+                    np.savez(file, profiles=data.samples, pulses=pulses, **data.known)
+                say(f"Wrote {len(data.samples):,} simulated bursts of {pulses} pulses to {path}")
+            else:
+                write_native(data, path)
+                say(f"Wrote {len(data):,} simulated profiles of {data.cells} cells to {path}")

@@ -84,5 +84,6 @@ AIRCRAFT = Fleet(
     aspect_deg=(10, 40),
     shift_cells=(-30, 30),
     gain_db=(-10, 10),
+    speed_mps=(100, 250),
     signal_to_noise_db=(8, 20),
 )

@@ -15,6 +15,7 @@ class Campaign:
 
     individuals: Sequence[int]
     pitch_deg: Interval
+    logs_elevation: bool = False
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Fleet:
     aspect_deg: Interval
     shift_cells: Interval
     gain_db: Interval
+    speed_mps: Interval
     # Both are the target's energy over that of the interference in the whole window.
     signal_to_noise_db: Interval
     signal_to_clutter_db: Interval | None = None

@@ -10,6 +10,7 @@ from rangeguard.core.profiles import Array
 LIGHT_SPEED = 299_792_458.0
 # An echo's envelope is placed to this fraction of a cell; its carrier phase is exact.
 STEPS_PER_CELL = 16
+PULSE_RATE_HZ = 8000.0
 
 
 @dataclass(frozen=True)
@@ -19,10 +20,18 @@ class Radar:
     carrier_hz: float
     bandwidth_hz: float
     cells: int
+    channels: tuple[str, ...] | None = None
+    """Polarisations, such as "HV". Without them, every centre returns its whole amplitude."""
+    pulses: int = 1
 
     @property
     def cell_m(self) -> float:
         return LIGHT_SPEED / (2 * self.bandwidth_hz)
+
+    @property
+    def pulse_times_s(self) -> Array:
+        """From the middle of a burst."""
+        return (np.arange(self.pulses) - (self.pulses - 1) / 2) / PULSE_RATE_HZ
 
     def echo(self, range_m: Array, amplitude: Array) -> Array:
         """Sum pulses x scatterers coherently into pulses x cells. Range 0 is the middle cell."""

@@ -76,6 +76,7 @@ SHIPS = Fleet(
     aspect_deg=(0, 60),
     shift_cells=(-4, 4),
     gain_db=(-3, 3),
+    speed_mps=(2, 12),
     signal_to_noise_db=(15, 25),
     signal_to_clutter_db=(8, 22),
 )

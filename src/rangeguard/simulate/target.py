@@ -10,6 +10,10 @@ from rangeguard.core.profiles import Array
 
 Point = tuple[float, float, float]
 
+POLARISATIONS = ("HH", "HV", "VH", "VV")
+# What wobbles more than this is a spinning blade, which moves even within a burst.
+SLOW_WOBBLE_M = 0.01
+
 
 class Part(NamedTuple):
     """Scattering centres strewn along a line on the port side, and mirrored to starboard."""
@@ -26,13 +30,19 @@ class Part(NamedTuple):
 @dataclass(frozen=True)
 class Target:
     """One row per centre. A centre seen at an angle t from where it faces is weakened by
-    exp(directivity (cos t - 1)), and moves by `wobble_m` (RMS) from pulse to pulse."""
+    exp(directivity (cos t - 1)), and moves by `wobble_m` (RMS) from profile to profile.
+
+    Its scattering matrix is diag(1, `cross_gain`), turned by `tilt` radians about the line of
+    sight. The gain is 1 for a plate, 0 for an edge and -1 for a dihedral corner.
+    """
 
     position_m: Array
     amplitude: Array
     facing: Array
     directivity: Array
     wobble_m: Array
+    cross_gain: Array | float = 1.0
+    tilt: Array | float = 0.0
 
     def seen_from(
         self, aspect_deg: Array, pitch_deg: Array, rng: np.random.Generator
@@ -46,9 +56,23 @@ class Target:
         range_m = rng.normal(-to_radar @ self.position_m.T, self.wobble_m)
         return range_m, self.amplitude * np.exp(self.directivity * (to_radar @ self.facing.T - 1))
 
+    def blade_motion_m(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+        """(*shape, centres): how far each centre is from where `seen_from` put it."""
+        wobble_m = self.wobble_m * (self.wobble_m > SLOW_WOBBLE_M)
+        return rng.normal(0, wobble_m, (*shape, len(wobble_m)))
+
+    def response(self, polarisation: str) -> Array:
+        """Each centre's entry of its scattering matrix, for one of `POLARISATIONS`."""
+        cosine, sine = np.cos(self.tilt), np.sin(self.tilt)
+        along, across = {"H": cosine, "V": sine}, {"H": -sine, "V": cosine}
+        sent, received = polarisation
+        return np.asarray(
+            along[sent] * along[received] + self.cross_gain * across[sent] * across[received]
+        )
+
 
 def assemble(parts: Iterable[Part], rng: np.random.Generator) -> Target:
-    """Draw the centres of every part, with their own strengths, phases and lobes."""
+    """Draw the centres of every part, with their own strengths, phases, lobes and tilts."""
     start, end, _, strength, facing, wobble_m = (
         np.array(column, dtype=float)
         for column in zip(*(part for part in parts for _ in range(part.centres)), strict=True)
@@ -65,4 +89,6 @@ def assemble(parts: Iterable[Part], rng: np.random.Generator) -> Target:
         facing=np.vstack([facing, facing * mirror]),
         directivity=np.tile(np.exp(rng.uniform(np.log(0.7), np.log(12), count)), 2),
         wobble_m=np.tile(wobble_m, 2),
+        cross_gain=np.tile(rng.uniform(-1, 1, count), 2),
+        tilt=np.outer([1, -1], rng.uniform(0, np.pi, count)).ravel(),
     )

@@ -11,9 +11,10 @@ TURN_DEG_PER_PROFILE = 0.2
 PITCH_JITTER_DEG = 0.2
 SHIFT_JITTER_CELLS = 1.0
 LEVEL_JITTER_DB = 1.0
+GOLDEN_RATIO = 1.618034
 
 
-class Plan(NamedTuple):
+class Sightings(NamedTuple):
     """One value per profile. Noise and clutter are energies, with the target's as 1."""
 
     track: Array
@@ -24,11 +25,12 @@ class Plan(NamedTuple):
     gain: Array
     noise: Array
     clutter: Array
+    speed_mps: Array
 
 
 def plan_tracks(
     fleet: Fleet, campaign: Campaign, count: int, track_length: int, rng: np.random.Generator
-) -> Plan:
+) -> Sightings:
     track, step = np.divmod(np.arange(count), track_length)
     lengths = np.bincount(track)
     tracks = len(lengths)
@@ -49,7 +51,7 @@ def plan_tracks(
     sweep *= rng.uniform(0.5, 1.5, tracks) * rng.choice([-1, 1], tracks)
     heading = draw((0, width)) + sweep[track] * ((step + 0.5) / lengths[track] - 0.5)
     clutter_db = fleet.signal_to_clutter_db
-    return Plan(
+    return Sightings(
         track=track,
         individual=np.resize(rng.permutation(campaign.individuals), tracks)[track],
         # A track that reaches either end of the range turns back.
@@ -59,4 +61,6 @@ def plan_tracks(
         gain=np.sqrt(power(fleet.gain_db)),
         noise=1 / power(fleet.signal_to_noise_db),
         clutter=np.zeros(count) if clutter_db is None else 1 / power(clutter_db),
+        # Speeds take no random draw, so that bursts leave the rest of a recording as it is.
+        speed_mps=np.interp(track * GOLDEN_RATIO % 1, (0, 1), fleet.speed_mps),
     )
