@@ -4,11 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rangeguard.core.aspects import covered_arcs
 from rangeguard.core.profiles import Array, Profiles
 from rangeguard.thresholds.holdout import HoldOut, rows_by_type, type_numbers
-
-# A wider stretch of aspects with no profile is a gap: over two of the sectors that are held out.
-GAP_DEG = 15.0
 
 
 @dataclass(frozen=True)
@@ -21,7 +19,7 @@ class Coverage:
     """How many separate pieces, such as tracks or individuals, its profiles were held out in."""
     individuals: list[str]
     aspect_deg: list[list[float]]
-    """Each stretch of aspects, from and to. The end is past 360 if it passes north."""
+    """Each arc of aspects, from and to."""
     elevation_deg: list[float]
     """The lowest and the highest; empty if they are not known."""
 
@@ -35,24 +33,11 @@ def describe_coverage(known: Profiles, hold_out: HoldOut) -> list[Coverage]:
             profiles=len(rows),
             blocks=len(np.unique(hold_out.blocks[rows])),
             individuals=sorted({*map(str, columns.get("individuals", []))} - {""}),
-            aspect_deg=aspect_spans(_given(columns.get("aspect_deg"))),
+            aspect_deg=[list(arc) for arc in covered_arcs(_given(columns.get("aspect_deg")))],
             elevation_deg=np.quantile(elevations, [0, 1]).tolist() if len(elevations) else [],
         )
 
     return [of_type(rows) for rows in rows_by_type(type_numbers(known))]
-
-
-def aspect_spans(aspect_deg: Array) -> list[list[float]]:
-    """The stretches of the circle between the gaps."""
-    aspects = np.unique(aspect_deg % 360)
-    if not len(aspects):
-        return []
-    ends = np.flatnonzero(np.diff(aspects, append=aspects[0] + 360) > GAP_DEG)
-    if not len(ends):
-        return [[0.0, 360.0]]
-    starts = aspects[(np.roll(ends, 1) + 1) % len(aspects)]
-    stops = np.where(aspects[ends] < starts, aspects[ends] + 360, aspects[ends])
-    return sorted(np.column_stack([starts, stops]).tolist())
 
 
 def _given(angles: Array | None) -> Array:

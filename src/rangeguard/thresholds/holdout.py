@@ -111,7 +111,7 @@ def _group(one_type: Profiles) -> tuple[str, Array]:
     if count < 2 * FOLDS:
         return "contiguous runs", runs
     # Imported here, since it loads scikit-learn and most libraries never need it.
-    from rangeguard.thresholds.near_copies import NearCopies
+    from rangeguard.thresholds.recordings import NearCopies
 
     copies = NearCopies(one_type.profiles)
     if copies.stay_within(runs):

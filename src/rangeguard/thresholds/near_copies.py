@@ -1,74 +1,141 @@
-"""Finds near-copies among profiles that come with no tracks or aspects."""
+"""Finds profiles that repeat another up to gain, a shift by whole cells and rounding.
 
-import warnings
+A copy left in a library makes its held-out twin look familiar, and so sets the threshold far too
+low. Each row is checked cell by cell against the earlier row with the nearest fingerprint.
+"""
+
+from collections.abc import Iterator
 
 import numpy as np
-from sklearn.cluster import KMeans
-from sklearn.decomposition import PCA
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import euclidean_distances
 
 from rangeguard.core.profiles import Array
-from rangeguard.graph import Value, compile_rule
-from rangeguard.preprocess import align, normalise
 
-SKETCH_WIDTH = 32
-PROBES = 300
-SMALLEST_CLUSTER = 4
-# These two bound the cost of k-means, which would otherwise be quadratic.
-MOST_CLUSTERS, CLUSTERED_ROWS = 1000, 10_000
-# Clusters are too fine if the gaps between them, at either quantile, shrink below this share of
-# the gaps between the coarsest ones.
-JUDGED_QUANTILES = [0.1, 0.5]
-APART = np.array([0.6, 0.85])
-
-
-class NearCopies:
-    def __init__(self, profiles: Array) -> None:
-        self._sketches = _sketches(profiles)
-        self._probes = np.arange(0, len(profiles), -(-len(profiles) // PROBES))
-        self._distances = euclidean_distances(self._sketches[self._probes], self._sketches)
-        self._distances[np.arange(len(self._probes)), self._probes] = np.inf
-
-    def stay_within(self, groups: Array) -> bool:
-        """Whether most profiles have their nearest neighbour in their own group."""
-        return bool(np.mean(groups[self._distances.argmin(axis=1)] == groups[self._probes]) >= 0.5)
-
-    def clusters(self, fewest: int) -> Array:
-        """The finest clusters that keep near-copies together about as well as `fewest` do."""
-        finest = min(len(self._sketches) // SMALLEST_CLUSTER, MOST_CLUSTERS)
-        coarsest = self._k_means(min(fewest, max(finest, 5)))
-        least = APART * np.quantile(self._gaps(coarsest), JUDGED_QUANTILES)
-        while finest > fewest:
-            groups = self._k_means(finest)
-            if (np.quantile(self._gaps(groups), JUDGED_QUANTILES) >= least).all():
-                return groups
-            finest //= 2
-        return coarsest
-
-    def _gaps(self, groups: Array) -> Array:
-        """Each probe's distance to the nearest profile of another group."""
-        is_other = groups[self._probes, None] != groups
-        return np.asarray(self._distances.min(axis=1, where=is_other, initial=1e30))
-
-    def _k_means(self, count: int) -> Array:
-        sample = self._sketches[:: -(-len(self._sketches) // CLUSTERED_ROWS)]
-        means = KMeans(count, n_init=1, max_iter=10, random_state=0)
-        # Repeated profiles can leave fewer distinct clusters than asked, which does no harm.
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            return np.asarray(means.fit(sample).predict(self._sketches))
+FINGERPRINT_WIDTH = 32
+# Rounding to two digits, or to whole decibels, moves a cell by up to this share of itself.
+TOLERANCE = 0.06
+# Of the peak: what is too small to count as a difference, and the coarsest step of rounding.
+NEGLIGIBLE, COARSEST_STEP = 0.002, 0.1
+# Such rounding moves a fingerprint by less than this.
+FINGERPRINT_TOLERANCE = 0.15
+# A candidate is sought among this many similar rows, in each of several random partitions.
+LEAF_ROWS, PARTITIONS = 512, 3
+CHUNK_VALUES = 2**19
 
 
-def _sketches(profiles: Array) -> Array:
-    """A few numbers per profile that differ little between near-copies."""
-    cells = profiles.shape[1]
+def originals(profiles: Array) -> Array:
+    """For each row of (n, [channels,] cells), the first row that it copies, or else itself."""
+    profiles = profiles.reshape(len(profiles), -1, profiles.shape[-1])
+    candidates, distances = _nearest_earlier(fingerprints(profiles))
+    found, every_row = np.tile(np.arange(len(profiles)), (2, 1))
 
-    def levels(x: Value) -> dict[str, Value]:
-        shape = normalise(align(x, cells))
-        return {"levels": (shape * shape + 1e-3 / cells).log()}
+    def check(is_suspect: Array, candidates: Array) -> None:
+        for rows in _chunks(np.flatnonzero(is_suspect), profiles):
+            rows = rows[_are_copies(profiles[rows], profiles[candidates[rows]])]
+            found[rows] = candidates[rows]
 
-    values = compile_rule(levels, cells).run(profiles, "levels")[0]
-    values -= values.mean(axis=1, keepdims=True)
-    pca = PCA(min(SKETCH_WIDTH, *values.shape), random_state=0)
-    with np.errstate(invalid="ignore"):
-        return np.asarray(pca.fit(values[:: max(1, len(values) // 4000)]).transform(values))
+    check(distances < FINGERPRINT_TOLERANCE, candidates)
+    # Copied files keep their order, so a missed copy lies as far from its original as the last.
+    last = np.maximum.accumulate(np.where(found != every_row, every_row, 0))
+    check((found == every_row) & (last > 0), every_row - last + found[last])
+    # A copy of a copy must still resemble the first, or a slow turn would count as one profile.
+    for row in np.flatnonzero(found[found] != found):
+        first = found[found[row]]
+        is_close = first == found[row] or _are_copies(profiles[[row]], profiles[[first]], 2.0)[0]
+        found[row] = first if is_close else row
+    return found
+
+
+def fingerprints(profiles: Array) -> Array:
+    """(n, width): the echo's coarse spectrum without its phase, which a shift would change."""
+    profiles = profiles.reshape(len(profiles), -1, profiles.shape[-1])
+    cells = profiles.shape[-1]
+    harmonics = np.linspace(1, max(FINGERPRINT_WIDTH, cells // 3), FINGERPRINT_WIDTH).round()
+    waves = np.exp(2j * np.pi / cells * np.outer(np.arange(cells), harmonics))
+    waves = waves.astype(np.complex64).view(np.float32)
+    parts = []
+    for rows in _chunks(np.arange(len(profiles)), profiles):
+        amplitude = _peak_of_1(profiles[rows]).sum(axis=1)
+        # The floor is left out, since a shift may have replaced some of it.
+        echo = (amplitude - amplitude.mean(axis=1, keepdims=True)).clip(0)
+        spectrum = np.abs((echo @ waves).view(np.complex64))
+        parts.append(spectrum / (np.linalg.norm(spectrum, axis=1, keepdims=True) + 1e-30))
+    return np.concatenate(parts)
+
+
+def matching(profiles: Array, library: Array) -> Array:
+    """Which rows are copies, as far as the library's fingerprints alone can tell.
+
+    A copy is many times closer to its original than to any other; a new recording is not.
+    """
+    library = library.astype(np.float64)
+    parts = []
+    for rows in np.array_split(fingerprints(profiles), -(-len(profiles) // LEAF_ROWS)):
+        squared = (
+            (rows.astype(np.float64) ** 2).sum(1)[:, None]
+            - 2 * rows @ library.T
+            + (library**2).sum(1)
+        )
+        first, second = np.partition(squared, 1)[:, :2].T.clip(0) ** 0.5
+        parts.append((first < FINGERPRINT_TOLERANCE / 4) & (first < second / 8))
+    return np.concatenate(parts)
+
+
+def _nearest_earlier(points: Array) -> tuple[Array, Array]:
+    """Each row's nearest earlier one, and its distance. Only a very near one is sure to be found."""
+    nearest, distances = np.arange(len(points)), np.full(len(points), np.inf)
+    rng = np.random.default_rng(0)
+    is_later = np.triu(np.full((LEAF_ROWS, LEAF_ROWS), np.inf, dtype=np.float32))
+    for _ in range(PARTITIONS if len(points) > LEAF_ROWS else 1):
+        for rows in _leaves(points, np.arange(len(points)), rng):
+            squared = 2 - 2 * points[rows] @ points[rows].T + is_later[: len(rows), : len(rows)]
+            distance = np.sqrt(squared.min(axis=1).clip(0))
+            is_nearer = distance < distances[rows]
+            nearest[rows[is_nearer]] = rows[squared.argmin(axis=1)[is_nearer]]
+            distances[rows[is_nearer]] = distance[is_nearer]
+    return nearest, distances
+
+
+def _leaves(points: Array, rows: Array, rng: np.random.Generator) -> Iterator[Array]:
+    """Cut the rows in two along a random direction, again and again."""
+    if len(rows) <= LEAF_ROWS:
+        yield np.sort(rows)
+        return
+    order = np.argsort(points[rows] @ rng.normal(size=points.shape[1]), kind="stable")
+    for part in np.split(rows[order], [int(len(rows) * rng.uniform(0.4, 0.6))]):
+        yield from _leaves(points, part, rng)
+
+
+def _are_copies(these: Array, those: Array, slack: float = 1.0) -> Array:
+    """For pairs (n, channels, cells), whether every cell agrees at the best shift and gain."""
+    these, those, cells = _peak_of_1(these), _peak_of_1(those), these.shape[-1]
+    steps = _rounding_step(these) + _rounding_step(those)
+    spectra = np.fft.rfft(these**2) * np.fft.rfft(those**2).conj()
+    shift = np.fft.irfft(spectra.sum(axis=1), cells).argmax(axis=1)[:, None, None]
+    source = np.arange(cells) - (shift + cells // 2) % cells + cells // 2
+    those = np.take_along_axis(those, source % cells, axis=2)
+    # A shift may have filled the edge with anything, but it has left most of the echo.
+    is_compared = (source >= 0) & (source < cells)
+    is_compared |= _total(these**2 * is_compared) < 0.7 * _total(these**2)
+    these, those = these * is_compared, those * is_compared
+    those *= _total(these * those) / (_total(those * those) + 1e-30)
+    allowed = TOLERANCE * np.maximum(these, those) + 0.6 * steps + NEGLIGIBLE
+    return np.asarray((np.abs(these - those) <= slack * allowed).all(axis=(1, 2)))
+
+
+def _rounding_step(profiles: Array) -> Array:
+    """The smallest gap between two of a profile's values."""
+    gaps = np.diff(np.sort(profiles.reshape(len(profiles), 1, -1)))
+    return np.asarray(gaps.min(axis=2, where=gaps > 0, initial=COARSEST_STEP, keepdims=True))
+
+
+def _peak_of_1(profiles: Array) -> Array:
+    return np.asarray(profiles / profiles.max(axis=(1, 2), keepdims=True), dtype=np.float32)
+
+
+def _total(values: Array) -> Array:
+    return np.asarray(values.sum(axis=(1, 2), keepdims=True))
+
+
+def _chunks(rows: Array, profiles: Array) -> Iterator[Array]:
+    size = max(1, CHUNK_VALUES // profiles[0].size)
+    return (rows[start : start + size] for start in range(0, len(rows), size))
