@@ -179,7 +179,16 @@ def power(x: Value, exponent: float) -> Value:
 
 def align(x: Value, cells: int, circular: bool = True) -> Value:
     weights = normalise(x)
-    weights = weights * weights
+    start = window_start(weights * weights, cells, circular)
+    # Negative indices count from the end, which wraps the window without a Mod per cell.
+    return x.take_along(start + np.arange(-cells, 0), axis=1)
+
+
+def window_start(weights: Value, cells: int, circular: bool = True) -> Value:
+    """(n, 1): the cell that comes first once the centre of the weights is rolled to the middle.
+
+    `weights` (n, cells) are powers that sum to 1.
+    """
     if circular:
         phase = 2 * np.pi * np.arange(cells)[:, None] / cells
         cosine, sine = weights @ np.cos(phase) + 1e-30, weights @ np.sin(phase)
@@ -190,9 +199,7 @@ def align(x: Value, cells: int, circular: bool = True) -> Value:
     # Just over a half, so that a symmetric target centred between two cells always rounds up.
     start = (centre + (0.503 - cells // 2)).floor().astype(np.int64)
     # The clip keeps the index of a profile with NaN inside the window.
-    start = (start.clip(-cells, cells) + cells) % cells
-    # Negative indices count from the end, which wraps the window without a Mod per cell.
-    return x.take_along(start + np.arange(-cells, 0), axis=1)
+    return (start.clip(-cells, cells) + cells) % cells
 
 
 def _energy(profiles: Array) -> Array:
