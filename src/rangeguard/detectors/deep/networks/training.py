@@ -22,6 +22,7 @@ from rangeguard.core.checkpoints import checkpoint_path
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.files import atomic_write
 from rangeguard.core.progress import track
+from rangeguard.detectors.deep.networks.replay import ReplayedStep, can_replay
 
 Curves = dict[str, list[float]]
 
@@ -49,7 +50,11 @@ class Objective(nn.Module):
             self.register_buffer(name, tensor, persistent=False)
 
     def forward(self, rows: Tensor, generator: torch.Generator) -> Tensor:
-        """The mean loss of these rows. All randomness comes from `generator`, on their device."""
+        """The mean loss of these rows. All randomness comes from `generator`, on their device.
+
+        A GPU replays one call, so it must read no tensor's value in Python, and must change its
+        state in place.
+        """
         raise NotImplementedError
 
     def start_epoch(self, epoch: int) -> Mapping[str, float]:
@@ -102,34 +107,45 @@ def train(
     path = _checkpoint_for(objective, rows, schedule, seed, place)
     objective.to(place)
     parameters = [parameter for parameter in objective.parameters() if parameter.requires_grad]
+    on_cuda = place.type == "cuda"
+    # A replayed step reads the rate from the device, where the loop can change it.
+    rate = torch.zeros((), dtype=torch.float32 if on_cuda else torch.float64, device=place)
     kind, extras = OPTIMISERS[schedule.optimiser]
-    optimiser = kind(parameters, weight_decay=schedule.weight_decay, fused=True, **extras)
+    if on_cuda and schedule.optimiser != "sgd":
+        extras = extras | {"capturable": True}
+    optimiser = kind(parameters, rate, weight_decay=schedule.weight_decay, fused=True, **extras)
     curves = _resume(path, objective, optimiser)
     # A remainder of under half a batch joins the last batch, or it would upset batch normalisation.
     size = max(2, schedule.batch_size)
     cuts = list(range(size, rows - size // 2, size))
     steps = len(cuts) + 1
     generator = torch.Generator(place)
-    started = saved = time.monotonic()
+    total = torch.zeros((), device=place)
 
+    def learn(batch: Tensor) -> None:
+        optimiser.zero_grad()
+        with torch.enable_grad():
+            loss = objective(batch, generator)
+            loss.backward(inputs=parameters)
+        if schedule.max_gradient_norm is not None:
+            nn.utils.clip_grad_norm_(parameters, schedule.max_gradient_norm, foreach=True)
+        optimiser.step()
+        total.add_(loss.detach())
+
+    started = saved = time.monotonic()
     for epoch in track(range(len(curves["loss"]), schedule.epochs), description):
         # Seeding each epoch spares checkpoints the generator's state.
         generator.manual_seed(int(np.random.SeedSequence([seed, epoch]).generate_state(1)[0]))
         with torch.no_grad():
             report = objective.eval().start_epoch(epoch)
         objective.train()
-        total = torch.zeros((), device=place)
+        total.zero_()
+        # Captured anew each epoch, since `start_epoch` may replace tensors or change the loss.
+        take_step = ReplayedStep(learn, size, generator) if can_replay(place, steps) else learn
         order = torch.randperm(rows, generator=generator, device=place)
         for step, batch in enumerate(order.tensor_split(cuts), start=epoch * steps):
-            optimiser.param_groups[0]["lr"] = schedule.rate((step + 0.5) / steps / schedule.epochs)
-            optimiser.zero_grad()
-            with torch.enable_grad():
-                loss = objective(batch, generator)
-                loss.backward(inputs=parameters)
-            if schedule.max_gradient_norm is not None:
-                nn.utils.clip_grad_norm_(parameters, schedule.max_gradient_norm, foreach=True)
-            optimiser.step()
-            total += loss.detach()
+            rate.fill_(schedule.rate((step + 0.5) / steps / schedule.epochs))
+            take_step(batch)
 
         for name, value in {"loss": total.item() / steps, **report}.items():
             curves.setdefault(name, []).append(float(value))
