@@ -172,7 +172,7 @@ def test_memae_shrinkage_by_hand():
 
 
 def test_memae_decodes_a_sparse_mix_of_its_slots():
-    model = memae.Memory(DESIGN, slots=5, entropy_weight=0.3)
+    model = memae.Recalling(DESIGN, slots=5, entropy_weight=0.3)
     memory = model.slots.weight
     weights = (model.encoder(PROFILES) @ memory.T).softmax(1)
     weights = functional.normalize(weights * (weights > 1 / 5), p=1)
@@ -223,7 +223,7 @@ def test_the_hrn_penalty_is_on_the_true_gradient():
 
 
 def test_the_neutral_loss_contrasts_each_view_with_the_profile_and_the_other_views():
-    model = neutral.Views(DESIGN, count=3, temperature=0.5).eval()
+    model = neutral.Contrasting(DESIGN, count=3, temperature=0.5).eval()
     views = model.transformations(PROFILES)
     assert torch.equal(views[:, 0], PROFILES)
     z = [model.encoder(views[:, k]) for k in range(4)]

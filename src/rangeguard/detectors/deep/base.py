@@ -1,4 +1,4 @@
-"""What the deep methods share: each supplies a `Model`, and this trains, checks and exports it."""
+"""What the deep methods share: each supplies a `Scorer`, and this trains, checks and exports it."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -51,7 +51,7 @@ LIMITS: dict[str, Limit] = {
 }
 
 
-class Model(Objective):
+class Scorer(Objective):
     """A network with its loss and its score. Rows of `profiles` from `known` on are unknown."""
 
     profiles: Tensor
@@ -72,7 +72,7 @@ class Model(Objective):
         """Called after the last epoch, without gradients."""
 
 
-class Autoencoder(Model):
+class Autoencoder(Scorer):
     """Loss and score are both ||x - decoder(encoder(x))||^2."""
 
     def __init__(self, design: Architecture) -> None:
@@ -109,7 +109,7 @@ class DeepDetector(Detector):
     seed: int = 0
     device: str = "auto"
 
-    def _build(self, known: Tensor, library: Library) -> Model:
+    def _build(self, known: Tensor, library: Library) -> Scorer:
         """The untrained model."""
         raise NotImplementedError
 
@@ -134,14 +134,14 @@ class DeepDetector(Detector):
     def rule(self, x: Value) -> dict[str, Value]:
         if self.standardise:
             x = (x - self.mean_) / self.deviation_
-        outputs = embed(_Scorer(self.model_), x, self.n_features_in_)
+        outputs = embed(_Outputs(self.model_), x, self.n_features_in_)
         if self.standardise and "expected" in outputs:
             outputs["expected"] = outputs["expected"] * self.deviation_ + self.mean_
         return outputs
 
     def _train(
         self,
-        model: Model,
+        model: Scorer,
         schedule: Schedule,
         known: Tensor,
         unknown: Tensor | None = None,
@@ -217,8 +217,8 @@ class Pretrained(Convolutional):
         return autoencoder.encoder, features_of(autoencoder.encoder, known)
 
 
-class _Scorer(nn.Module):
-    def __init__(self, model: Model) -> None:
+class _Outputs(nn.Module):
+    def __init__(self, model: Scorer) -> None:
         super().__init__()
         self.model = model
 

@@ -30,7 +30,7 @@ def away_from_zero(centres: Tensor) -> Tensor:
     return torch.where(centres < 0, centres.clamp(max=-0.1), centres.clamp(min=0.1))
 
 
-class Sphere(base.Model):
+class Sphere(base.Scorer):
     centre: Tensor
 
     def __init__(self, encoder: Encoder, features: Tensor, eta: float = 0.0) -> None:
@@ -62,7 +62,7 @@ class SoftSphere(Sphere):
         distances = super().score(x)["novelty"]
         loss = self.squared_radius + (distances - self.squared_radius).relu().mean() / self.nu
         if self.warmed_up:
-            self.squared_radius = distances.detach().sqrt().quantile(1 - self.nu).square()
+            self.squared_radius.copy_(distances.detach().sqrt().quantile(1 - self.nu).square())
         return loss
 
     def score(self, x: Tensor) -> dict[str, Tensor]:

@@ -32,7 +32,7 @@ PAPER_A = base.ON_NETWORK_A | {
 }
 
 
-class Ellipsoids(base.Model):
+class Ellipsoids(base.Scorer):
     def __init__(self, encoder: Encoder, mixture: Mixture, by_likelihood: bool) -> None:
         super().__init__()
         self.encoder, self.mixture, self.by_likelihood = encoder, mixture, by_likelihood

@@ -22,7 +22,7 @@ from rangeguard.detectors.deep.networks.autoencoder import Encoder
 from rangeguard.detectors.deep.networks.mixture import cluster, survivors
 
 
-class Spheres(base.Model):
+class Spheres(base.Scorer):
     centres: Tensor
     squared_radii: Tensor
     alive: Tensor

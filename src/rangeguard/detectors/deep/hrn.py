@@ -24,7 +24,7 @@ HIDDEN = 100
 INITIAL_WEIGHT = 2000**-0.5
 
 
-class Holistic(base.Model):
+class Holistic(base.Scorer):
     def __init__(self, cells: int, penalty: float, exponent: float) -> None:
         super().__init__()
         self.first, self.second = nn.Linear(cells, HIDDEN, False), nn.Linear(HIDDEN, 1, False)

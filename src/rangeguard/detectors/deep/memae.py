@@ -26,7 +26,7 @@ def shrink(weights: Tensor, threshold: float) -> Tensor:
     return kept / kept.sum(1, keepdim=True)
 
 
-class Memory(base.Autoencoder):
+class Recalling(base.Autoencoder):
     def __init__(self, design: Architecture, slots: int, entropy_weight: float) -> None:
         super().__init__(design)
         self.slots = nn.Linear(design.features, slots, bias=False)
@@ -58,5 +58,5 @@ class MemAe(base.Convolutional):
     slots: int = 100
     entropy_weight: float = 2e-4
 
-    def _build(self, known: Tensor, library: Library) -> Memory:
-        return self._new(Memory, self._design(known), self.slots, self.entropy_weight)
+    def _build(self, known: Tensor, library: Library) -> Recalling:
+        return self._new(Recalling, self._design(known), self.slots, self.entropy_weight)

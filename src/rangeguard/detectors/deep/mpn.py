@@ -50,7 +50,7 @@ def diversity(prototypes: Tensor) -> Tensor:
     return overlaps.sum((1, 2)) / (count * (count - 1) / 2)
 
 
-class Prototypes(base.Model):
+class Prototypes(base.Scorer):
     shares: Tensor
     means: Tensor
     deviations: Tensor

@@ -66,7 +66,7 @@ def contrast(features: Tensor, count: int, temperature: float) -> Tensor:
     return -others.log_softmax(2)[:, :, 0].sum(1) / (count * math.log(count))
 
 
-class Views(base.Model):
+class Contrasting(base.Scorer):
     def __init__(self, design: Architecture, count: int, temperature: float) -> None:
         super().__init__()
         self.transformations, self.encoder = Transformations(count), Encoder(design)
@@ -94,5 +94,5 @@ class Neutral(base.Convolutional):
     transformations: int = 11
     temperature: float = 0.1
 
-    def _build(self, known: Tensor, library: Library) -> Views:
-        return self._new(Views, self._design(known), self.transformations, self.temperature)
+    def _build(self, known: Tensor, library: Library) -> Contrasting:
+        return self._new(Contrasting, self._design(known), self.transformations, self.temperature)

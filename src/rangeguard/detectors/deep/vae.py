@@ -24,7 +24,7 @@ from rangeguard.detectors.deep.networks.autoencoder import Architecture, Decoder
 VARIANCE_FLOOR = 0.01
 
 
-class Variational(base.Model):
+class Variational(base.Scorer):
     """An encoder to a Gaussian posterior, and a decoder to some Gaussians for each cell."""
 
     def __init__(self, design: Architecture, variance: float, hypotheses: int = 1) -> None:

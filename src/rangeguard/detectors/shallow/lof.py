@@ -33,7 +33,8 @@ class Lof(Detector):
 
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"paper-b": {"neighbours": 48}}
 
-    def __init__(self, neighbours: int = 48) -> None:
+    # Few neighbours suit a library that is spread thinly over aspect; see docs/shallow-methods.md.
+    def __init__(self, neighbours: int = 5) -> None:
         self.neighbours = neighbours
 
     def _fit(self, library: Library) -> None:
