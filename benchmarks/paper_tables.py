@@ -18,7 +18,7 @@ from rangeguard.experiments import benchmark, summarise
 from rangeguard.experiments.export import markdown_table
 from rangeguard.experiments.protocols import PROTOCOLS
 from rangeguard.experiments.store import Store
-from rangeguard.experiments.tables import HEADINGS, distinct, percent, select
+from rangeguard.experiments.tables import HEADINGS, distinct, select
 from rangeguard.report.benchmark_page import write_benchmark
 
 # Dong et al., Remote Sensing 16(4):649, 2024, on measured aircraft: mean AUC and F1 of Table 2,

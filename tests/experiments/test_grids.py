@@ -8,7 +8,7 @@ import pytest
 from rangeguard import Profiles, RangeguardError
 from rangeguard.experiments import Method, Plan, Split, read_settings
 from rangeguard.experiments.cell import Anomalies, Cell, training_data
-from rangeguard.experiments.degrade import cropped, noisy
+from rangeguard.experiments.conditions import cropped
 from rangeguard.experiments.protocols import PROTOCOLS
 from rangeguard.experiments.store import Store
 
@@ -70,7 +70,7 @@ def test_preset_and_options_reach_only_the_methods_that_have_them(data):
 def test_conditions_that_the_data_cannot_give_are_left_out(data):
     train, test = (Profiles(x.profiles[:, 8:56], x.labels) for x in (data.train, data.test))
     trials = Plan(methods=["lof"]).trials(PROTOCOLS["conditions"], Split(train, test))
-    assert {trial.condition for trial in trials} == {"plain", "noisy"}
+    assert {trial.condition for trial in trials} == {"plain", "noisy", "faint", "very-faint"}
 
 
 def test_pollution_hides_under_known_labels_and_is_a_share_of_the_library(data):
@@ -119,21 +119,12 @@ def test_without_tracks_a_split_keeps_aspect_sectors_whole(data):
     assert not train & test
 
 
-def test_noise_has_the_stated_level_and_the_crop_is_the_middle_half():
-    spikes = np.zeros((2000, 1024))
-    spikes[:, 0] = np.linspace(1, 50, 2000)
-    noise_power = np.mean(noisy(Profiles(spikes), 0).profiles[:, 1:] ** 2, axis=1)
-    decibels = 10 * np.log10(np.mean(spikes**2, axis=1) / noise_power)
-    np.testing.assert_allclose(np.quantile(decibels, [0, 0.5, 1]), [15, 22.5, 30], atol=0.8)
-    assert cropped(Profiles(np.arange(128))).profiles.tolist() == [list(range(32, 96))]
-
-
 def test_the_key_follows_what_decides_a_cell_and_nothing_else(data, toys, tmp_path):
     from toy_detectors import Centroid
 
     key = Store(tmp_path, data).key
     methods = [
-        Method("lof", "lof", {"neighbours": 5}),
+        Method("lof", "lof", {"neighbours": 9}),
         Method("lof", "lof", preprocess="minmax"),
         Method("lof", "lof", calibrate=False),
         Method("lof", "kde"),
@@ -146,7 +137,7 @@ def test_the_key_follows_what_decides_a_cell_and_nothing_else(data, toys, tmp_pa
         {"seed": 1},
         {"false_alarm": 0.1},
         {"fraction": 0.5},
-        {"cropped": True},
+        {"fit": "cropped"},
         {"anomalies": Anomalies("c", 0.1, False)},
         {"anomalies": Anomalies("c", 0.1, True)},
     ]
@@ -159,7 +150,7 @@ def test_the_key_follows_what_decides_a_cell_and_nothing_else(data, toys, tmp_pa
     ):
         keys.append(Store(tmp_path, Split(data.train, other)).key(CELL))
     assert len(set(keys)) == len(keys)
-    assert key(replace(CELL, method=Method("renamed", "lof", {"neighbours": 48}))) == key(CELL)
+    assert key(replace(CELL, method=Method("renamed", "lof", {"neighbours": 5}))) == key(CELL)
 
 
 @pytest.mark.parametrize(

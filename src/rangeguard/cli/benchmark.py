@@ -46,7 +46,7 @@ def benchmark(
     method: Annotated[
         list[str] | None,
         typer.Option(
-            help='Replaces the protocol\'s methods: all, lof, "lof(neighbours=5)", or '
+            help='Replaces the protocol\'s methods: all, peers, lof, "lof(neighbours=20)", or '
             '"pyod.models.knn.KNN()". Repeat it for several.'
         ),
     ] = None,
@@ -70,6 +70,13 @@ def benchmark(
         str, typer.Option(help="Of pollution or labelled anomalies.")
     ] = "0,0.01,0.05,0.1",
     fractions: Annotated[str, typer.Option(help="Of the library, for sizes.")] = "0.125,0.25,0.5,1",
+    conditions: Annotated[
+        str | None,
+        typer.Option(
+            help="Some of plain, cropped, noisy, faint, very-faint, track, serial, family, steep "
+            "and sequence; by default all that the data can give."
+        ),
+    ] = None,
     anomaly_types: Annotated[
         int | None, typer.Option(help="How many unknown types to add in turn; by default all.")
     ] = None,
@@ -109,6 +116,7 @@ def benchmark(
         repeats=repeats,
         shares=_numbers("--shares", shares),
         fractions=_numbers("--fractions", fractions),
+        conditions=conditions.lower().replace(",", " ").split() if conditions else None,
         anomaly_types=anomaly_types,
         false_alarm=false_alarm,
         seed=seed,

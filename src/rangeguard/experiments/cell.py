@@ -11,13 +11,13 @@ from threadpoolctl import threadpool_limits
 from rangeguard.core.decisions import Decisions
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array, Profiles, concatenate
-from rangeguard.experiments.degrade import cropped, noisy
+from rangeguard.experiments.conditions import FITS, SIGNAL_TO_NOISE_DB, noisy, subsets
 from rangeguard.experiments.methods import Method
-from rangeguard.experiments.peers import Peer
+from rangeguard.experiments.peers import Peer, undecided
 from rangeguard.experiments.split import Split, labels_of, thinned, track_names
 from rangeguard.rejector import Rejector
 from rangeguard.thresholds.holdout import hold_out, type_numbers
-from rangeguard.thresholds.tracks import TrackScore, add_to_tracks
+from rangeguard.thresholds.tracks import Tracks
 
 Scores = dict[str, Array]
 """`fit_seconds`, `library_size`, and `<condition>_novelty`, `_rejected` and `_type` per entry."""
@@ -40,7 +40,8 @@ class Cell:
     device: str
     anomalies: Anomalies | None = None
     fraction: float = 1.0
-    cropped: bool = False
+    fit: str = "plain"
+    """One of `conditions.FITS`."""
 
 
 def run_cell(cell: Cell, data: Split) -> Scores | str:
@@ -79,39 +80,49 @@ def training_data(cell: Cell, train: Profiles) -> tuple[Profiles, Profiles | Non
         return library, strangers
     # A target is mistaken for one known type for as long as it is tracked.
     blocks = hold_out(train[rows]).blocks
-    strangers.labels = rng.choice(cell.known, blocks.max() + 1)[blocks[chosen]]
-    return concatenate([library, strangers], train.source), None
+    mistaken = rng.choice(cell.known, blocks.max() + 1)[blocks[chosen]]
+    return concatenate([library, strangers.replace(labels=mistaken)], train.source), None
 
 
 def _fit_and_score(model: Rejector | Peer, cell: Cell, data: Split) -> Scores:
-    train, test = (cropped(each) if cell.cropped else each for each in (data.train, data.test))
-    library, examples = training_data(cell, train)
+    data = FITS[cell.fit](data)
+    library, examples = training_data(cell, data.train)
     started = time.process_time()
-    model.fit(library, examples)
+    if isinstance(model, Rejector):
+        # The self-test would refit, and refuse the weak methods that a benchmark must still rank.
+        model.fit(library, examples, self_test=False)
+    else:
+        model.fit(library, examples)
     seconds = time.process_time() - started
 
-    types, plain = type_numbers(test), model.decide(test)
+    # Every method sees the profiles alone, since no peer can use an aspect or an elevation.
+    test = data.test.replace(**dict.fromkeys(data.test.columns))
+    types, plain = type_numbers(data.test), model.decide(test)
     scores = {"fit_seconds": np.array(seconds), "library_size": np.array(len(library))}
-    scores |= _entries("cropped" if cell.cropped else "plain", plain, types)
-    if cell.cropped:
+    scores |= _entries(cell.fit, plain, types)
+    if cell.fit != "plain":
         return scores
-    scores |= _entries("noisy", model.decide(noisy(test, cell.seed)), types)
-    if test.tracks is not None:
-        names = track_names(test)
+    for name, decibels in SIGNAL_TO_NOISE_DB.items():
+        scores |= _entries(name, model.decide(noisy(test, decibels, cell.seed)), types)
+    for name, rows in subsets(data, cell.known).items():
+        scores |= {key: values[rows] for key, values in _entries(name, plain, types).items()}
+    if data.test.tracks is not None:
+        names = track_names(data.test)
         first_rows = np.sort(np.unique(names, return_index=True)[1])
-        scores |= _entries("track", _by_track(model, names, plain), types[first_rows])
+        scores |= _entries(
+            "track", _by_track(model, test.replace(tracks=names), plain), types[first_rows]
+        )
     return scores
 
 
-def _by_track(model: Rejector | Peer, names: Array, decisions: Decisions) -> Decisions:
-    tracks: dict[str, TrackScore] = {}
-    add_to_tracks(tracks, names, decisions)
+def _by_track(model: Rejector | Peer, test: Profiles, decisions: Decisions) -> Decisions:
+    tracks = Tracks().add(test, decisions)
+    calibration = model.calibration_ if isinstance(model, Peer) else model.model_.calibration
+    # With too few held-out blocks for a threshold on tracks, they can still be ranked.
     with suppress(RangeguardError):
-        return model.decide_tracks(tracks)
-    # Too few held-out blocks for a threshold on tracks: they can still be ranked.
-    novelty = np.array([track.novelty for track in tracks.values()])
-    undecided = np.full(len(tracks), np.nan)
-    return Decisions(novelty, undecided, undecided, undecided)
+        if calibration is not None:
+            return tracks.decide(calibration, model.false_alarm)
+    return undecided(tracks.novelty)
 
 
 def _entries(condition: str, decisions: Decisions, types: Array) -> Scores:

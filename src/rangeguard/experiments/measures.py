@@ -9,7 +9,7 @@ import numpy as np
 from rangeguard.core.profiles import Array
 from rangeguard.experiments.cell import Scores
 from rangeguard.experiments.trials import Trial
-from rangeguard.metrics import auc
+from rangeguard.metrics import auc, roc
 
 ROC_FALSE_ALARMS = np.linspace(0, 100, 101)
 
@@ -73,7 +73,7 @@ def measure(trial: Trial, outcome: Scores | str, types: Sequence[str]) -> Run:
         caught_seen=rejected_of(seen),
         caught_unseen=rejected_of(unseen),
         fit_seconds=float(outcome["fit_seconds"]),
-        roc=tuple(_roc(novelty, ~known).tolist()),
+        roc=tuple((100 * np.interp(ROC_FALSE_ALARMS / 100, *roc(novelty, ~known))).tolist()),
     )
 
 
@@ -86,12 +86,3 @@ def oracle_f1(novelty: Array, is_unknown: Array) -> float:
     cut = np.sort(novelty)[-count]
     above, tied = novelty > cut, novelty == cut
     return float(is_unknown[above].sum() + (count - above.sum()) * is_unknown[tied].mean()) / count
-
-
-def _roc(novelty: Array, is_unknown: Array) -> Array:
-    _, rank = np.unique(-novelty, return_inverse=True)
-    false_alarms, caught = (
-        100 * np.r_[0, np.bincount(rank, rows).cumsum()] / rows.sum()
-        for rows in (~is_unknown, is_unknown)
-    )
-    return np.asarray(np.interp(ROC_FALSE_ALARMS, false_alarms, caught))

@@ -14,12 +14,25 @@ import joblib
 
 from rangeguard.core.errors import RangeguardError
 from rangeguard.detectors import METHODS, detector_class, make_detector
+from rangeguard.detectors.base import Detector
 from rangeguard.experiments.peers import Peer, fresh_copy
 from rangeguard.preprocess import make_steps
 from rangeguard.rejector import Rejector
 
 # Without examples of unknown targets, these two would only repeat dmmsvdd and deep-svdd.
 DEFAULT_EXAMPLES = {"dmmsad": 0.05, "deep-sad": 0.05}
+
+_CLASSIFIER = "rangeguard.experiments.classifier.Classifier"
+# What a researcher would try first, from other libraries: each name's class and its options.
+PEERS: dict[str, tuple[str, dict[str, Any]]] = {
+    "sklearn-lof": ("sklearn.neighbors.LocalOutlierFactor", {"n_neighbors": 5, "novelty": True}),
+    "pyod-knn": ("pyod.models.knn.KNN", {"n_neighbors": 1}),
+    **{
+        f"cnn-{scorer}": (_CLASSIFIER, {"scorer": scorer})
+        for scorer in ("max-logit", "knn", "mahalanobis", "openmax")
+    },
+}
+GROUPS = {"all": METHODS, "peers": PEERS}
 
 _SPEC = re.compile(r"(?:(?P<name>[^=(]+)=)?\s*(?P<detector>[\w.-]+)(?P<call>\(.*\))?", re.DOTALL)
 _OWN_KEYWORDS = ("preset", "preprocess", "examples", "calibrate")
@@ -113,16 +126,16 @@ class Method:
     def _recipe(self, estimator: Any) -> str:
         if self.preprocess is not None:
             return self.preprocess
-        return self.preset or str(getattr(estimator, "preprocessing", "paper-a"))
+        return self.preset or str(getattr(estimator, "preprocessing", Detector.preprocessing))
 
 
 def as_methods(given: Any) -> list[Method]:
-    """From a `Method`, a detector, "all", or text such as "Near=lof(neighbours=5)"."""
+    """From a `Method`, a detector, "all", "peers", or text such as "Near=lof(neighbours=5)"."""
     if isinstance(given, Method):
         return [given]
     if not isinstance(given, str):
         return [Method(type(given).__name__, given)]
-    return [Method(name, name) for name in METHODS] if given == "all" else [_parse(given.strip())]
+    return [_parse(text.strip()) for text in GROUPS.get(given, [given])]
 
 
 def _parse(text: str) -> Method:
@@ -136,6 +149,8 @@ def _parse(text: str) -> Method:
     own = {name: options.pop(name) for name in _OWN_KEYWORDS if name in options}
     path = parts["detector"]
     name = (parts["name"] or path.rpartition(".")[2] + (parts["call"] or "")).strip()
+    if path in PEERS:
+        path, options = PEERS[path][0], PEERS[path][1] | options
     if "." not in path:
         return Method(name, path, options, **own)
     try:

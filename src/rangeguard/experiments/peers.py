@@ -5,17 +5,18 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 
 from rangeguard.core.decisions import Decisions
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array, Profiles
 from rangeguard.detectors.base import Detector
+from rangeguard.model.fitting import prepare
 from rangeguard.preprocess import make_steps
-from rangeguard.thresholds.calibration import Calibration, needed_for
+from rangeguard.thresholds.calibration import Calibration
 from rangeguard.thresholds.holdout import hold_out
-from rangeguard.thresholds.tracks import TrackScore
 
 
 def fresh_copy(detector: Any, options: Mapping[str, Any], seed: int) -> Any:
@@ -47,53 +48,39 @@ class Peer:
     calibrate: bool
 
     def fit(self, known: Profiles, unknown: Profiles | None = None) -> Self:
-        held = hold_out(known, self.seed)
-        is_held = held.fifth & self.calibrate
-        if self.calibrate and is_held.sum() < needed_for(self.false_alarm):
+        if known.channels and len(known.channels) > 1:
             raise RangeguardError(
-                f"{known.source}: {is_held.sum()} held-out profiles are too few for a false-alarm "
-                f"rate of {self.false_alarm:g}; bring more, or ask for a higher rate"
+                f"{known.source}: has the channels {', '.join(known.channels)} and a peer takes "
+                f"one; choose it, as with --channels {known.channels[0]}"
             )
-        library, self.steps_ = known[~is_held], make_steps(self.preprocess)
-        for step in self.steps_:
-            library = library[step.fit(library.profiles).selects(library.profiles)]
-            library.profiles = step.transform(library.profiles)
+        held, self.steps_ = hold_out(known, self.seed), make_steps(self.preprocess)
+        examples = None if unknown is None else unknown.profiles
+        prepared = prepare(
+            self.steps_, known, examples, held, self.false_alarm, keeps_back=self.calibrate
+        )
+        library, rows = prepared.library.known, prepared.held_out
         if isinstance(self.estimator, Detector):
-            examples = None if unknown is None else self._prepared(unknown)
-            self.estimator.fit(library, unknown=examples)
+            self.estimator.fit(library, unknown=prepared.library.unknown)
+        elif _needs_labels(self.estimator):
+            self.estimator.fit(library.profiles, library.labels)
         else:
             self.estimator.fit(library.profiles)
-        if self.calibrate:
-            rows = held.order[is_held[held.order]]
-            self.calibration_ = Calibration(
-                self._novelty(known[rows]), held.blocks[rows], held.kind
-            )
+        self.calibration_ = (
+            Calibration.of(self._novelty(known[rows]), held[rows]) if self.calibrate else None
+        )
         return self
 
     def decide(self, data: Profiles) -> Decisions:
         novelty = self._novelty(data)
-        p_value = self.calibration_.p_values(novelty) if self.calibrate else None
-        return self._decisions(novelty, p_value)
-
-    def decide_tracks(self, tracks: Mapping[str, TrackScore]) -> Decisions:
-        novelty, lengths = np.transpose([(each.novelty, each.length) for each in tracks.values()])
-        if not self.calibrate:
-            return self._decisions(novelty, None)
-        p_value = self.calibration_.track_p_values(novelty, lengths.clip(1), self.false_alarm)
-        return self._decisions(novelty, p_value)
-
-    def _decisions(self, novelty: Array, p_value: Array | None) -> Decisions:
-        p_value = np.full(len(novelty), np.nan) if p_value is None else p_value
-        return Decisions(novelty, p_value, p_value <= self.false_alarm, np.full(len(novelty), ""))
-
-    def _prepared(self, data: Profiles) -> Array:
-        profiles = data.profiles
-        for step in self.steps_:
-            profiles = step.transform(profiles)
-        return profiles
+        if self.calibration_ is None:
+            return undecided(novelty)
+        p_value = self.calibration_.p_values(novelty)
+        return Decisions(novelty, p_value, p_value <= self.false_alarm, np.full(len(data), ""))
 
     def _novelty(self, data: Profiles) -> Array:
-        estimator, profiles = self.estimator, self._prepared(data)
+        estimator, profiles = self.estimator, data.profiles
+        for step in self.steps_:
+            profiles = step.transform(profiles)
         # PyOD's scores rise with novelty, and scikit-learn's fall.
         if _is_pyod(estimator):
             novelty = estimator.decision_function(profiles)
@@ -106,6 +93,16 @@ class Peer:
                 f"{type(estimator).__name__} must give one score per profile, and no NaN"
             )
         return np.asarray(novelty, dtype=np.float64)
+
+
+def undecided(novelty: Array) -> Decisions:
+    """Scores without a threshold."""
+    count = len(novelty)
+    return Decisions(novelty, np.full(count, np.nan), np.zeros(count, bool), np.full(count, ""))
+
+
+def _needs_labels(estimator: Any) -> bool:
+    return isinstance(estimator, BaseEstimator) and get_tags(estimator).target_tags.required
 
 
 def _is_pyod(estimator: Any) -> bool:

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from functools import partial
 
 from rangeguard.core.errors import RangeguardError
+from rangeguard.core.wording import percent
 from rangeguard.experiments import settings
 from rangeguard.experiments.measures import Run
 from rangeguard.experiments.tables import (
     HEADINGS,
     Column,
-    Table,
+    ResultTable,
     across,
     figures,
-    percent,
     summarise,
     tabulate,
 )
@@ -30,32 +30,32 @@ class Protocol:
     settings: Callable[[Sequence[str]], settings.Settings]
     repeats: int
     trials: Callable[[Grid], Iterator[Trial]]
-    tables: Callable[[Sequence[Run]], list[Table]]
+    tables: Callable[[Sequence[Run]], list[ResultTable]]
 
 
-def _by_setting(runs: Sequence[Run], figure: str) -> Table:
+def _by_setting(runs: Sequence[Run], figure: str) -> ResultTable:
     columns = [*across(runs, "setting", figure), Column("All", figure)]
     return tabulate(f"{HEADINGS[figure]} by setting", runs, columns)
 
 
-def _overall(runs: Sequence[Run]) -> Table:
+def _overall(runs: Sequence[Run]) -> ResultTable:
     apart = ["auc_seen", "auc_unseen"] if summarise(runs, "auc_unseen").count else []
     columns = figures("auc", *apart, "oracle_f1", "false_alarms", "caught")
     return tabulate("Over all settings", runs, columns)
 
 
-def _rejection_tables(runs: Sequence[Run]) -> list[Table]:
+def _rejection_tables(runs: Sequence[Run]) -> list[ResultTable]:
     return [_by_setting(runs, "auc"), _by_setting(runs, "oracle_f1"), _overall(runs)]
 
 
-def _short_tables(runs: Sequence[Run]) -> list[Table]:
+def _short_tables(runs: Sequence[Run]) -> list[ResultTable]:
     return [_by_setting(runs, "auc"), _overall(runs)]
 
 
-def _size_tables(runs: Sequence[Run]) -> list[Table]:
+def _size_tables(runs: Sequence[Run]) -> list[ResultTable]:
     def size(fraction: float) -> str:
         entry = summarise(runs, "library_size", fraction=fraction)
-        return f"{entry.mean:,.0f}" if entry.count else percent(fraction)
+        return f"{entry.mean:,.0f}" if entry.count else percent(fraction, exact=True)
 
     return [
         tabulate(f"{HEADINGS[name]} by library size", runs, across(runs, "fraction", name, size))
@@ -63,21 +63,22 @@ def _size_tables(runs: Sequence[Run]) -> list[Table]:
     ]
 
 
-def _share_tables(what: str, runs: Sequence[Run]) -> list[Table]:
+def _share_tables(what: str, runs: Sequence[Run]) -> list[ResultTable]:
+    heading = partial(percent, exact=True)
     return [
-        tabulate(f"{HEADINGS[name]}, by {what}", runs, across(runs, "share", name, percent))
+        tabulate(f"{HEADINGS[name]}, by {what}", runs, across(runs, "share", name, heading))
         for name in ("auc", "auc_seen", "auc_unseen", "false_alarms", "caught")
     ]
 
 
-def _condition_tables(runs: Sequence[Run]) -> list[Table]:
+def _condition_tables(runs: Sequence[Run]) -> list[ResultTable]:
     return [
         tabulate(f"{HEADINGS[name]} by condition", runs, across(runs, "condition", name))
         for name in ("auc", "false_alarms", "caught")
     ]
 
 
-def _timing_tables(runs: Sequence[Run]) -> list[Table]:
+def _timing_tables(runs: Sequence[Run]) -> list[ResultTable]:
     return [tabulate("Training time", runs, figures("fit_seconds", "auc"))]
 
 
@@ -160,7 +161,7 @@ PROTOCOLS = {
         ),
         _as_paper_a(
             "conditions",
-            "Plain, cropped, noisy and by track",
+            "Harder conditions: noise, other individuals, another elevation",
             methods=("ocsvm", "iforest", "lof", "deep-svdd", "dmmsvdd"),
             repeats=3,
             trials=Grid.by_condition,

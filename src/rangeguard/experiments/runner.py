@@ -14,7 +14,7 @@ from rangeguard.experiments.plan import Plan
 from rangeguard.experiments.protocols import Protocol, protocols_named
 from rangeguard.experiments.split import Split
 from rangeguard.experiments.store import Store
-from rangeguard.experiments.tables import Table, distinct
+from rangeguard.experiments.tables import ResultTable, distinct
 from rangeguard.experiments.workers import on_cluster, on_cores
 from rangeguard.graph.runtime import thread_count
 
@@ -28,7 +28,7 @@ class Experiment:
     runs: list[Run]
 
     @cached_property
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[ResultTable]:
         return self.protocol.tables(self.runs)
 
     @property
@@ -116,6 +116,6 @@ def _failure(cell: Cell, error: str) -> str:
         f"seed {cell.seed}",
         *([f"{cell.anomalies.share:g} of {cell.anomalies.type}"] if cell.anomalies else []),
         *([f"{cell.fraction:g} of the library"] if cell.fraction < 1 else []),
-        *(["cropped"] if cell.cropped else []),
+        *([cell.fit] if cell.fit != "plain" else []),
     ]
     return f"{cell.method.name} ({'; '.join(facts)}): {error}"

@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,7 +10,7 @@ import numpy as np
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import COLUMNS, Array, Profiles
 from rangeguard.simulate import simulate
-from rangeguard.thresholds.holdout import hold_out, type_numbers
+from rangeguard.thresholds.holdout import evenly_per_type, hold_out, type_numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +33,11 @@ class Split:
             raise RangeguardError(
                 f"{test.source}: has {test.cells} cells but {train.source} has {train.cells}; "
                 "use the same range window"
+            )
+        if train.channels != test.channels:
+            raise RangeguardError(
+                f"{test.source} and {train.source} have different channels; "
+                "choose those that both have with --channels"
             )
         train.require_valid()
         test.require_valid()
@@ -66,7 +70,10 @@ class Split:
     def at_most(self, per_type: int) -> "Split":
         if per_type < 1:
             raise RangeguardError(f"the profiles per type must be positive, not {per_type}")
-        train, test = (_evenly(each, lambda _: per_type) for each in (self.train, self.test))
+        train, test = (
+            each[evenly_per_type(type_numbers(each), lambda _: per_type)]
+            for each in (self.train, self.test)
+        )
         return Split(train, test)
 
     @cached_property
@@ -80,7 +87,7 @@ class Split:
             digest.update(data.profiles.data)
             columns = (getattr(data, name) for name in COLUMNS)
             text = [None if values is None else values.tolist() for values in columns]
-            digest.update(repr((data.cells, text)).encode())
+            digest.update(repr((data.shape, data.facts, text)).encode())
         return digest.hexdigest()
 
     def describe(self) -> str:
@@ -104,14 +111,5 @@ def track_names(data: Profiles) -> Array:
 
 
 def thinned(data: Profiles, fraction: float) -> Profiles:
-    return _evenly(data, lambda count: math.ceil(fraction * count))
-
-
-def _evenly(data: Profiles, wanted: Callable[[int], int]) -> Profiles:
     """Evenly spaced rows of each type, so that a smaller set covers the same aspects."""
-    types, kept = type_numbers(data), []
-    for number in range(types.max() + 1):
-        rows = np.flatnonzero(types == number)
-        count = min(wanted(len(rows)), len(rows))
-        kept.append(rows[np.arange(count) * len(rows) // count])
-    return data[np.sort(np.concatenate(kept))]
+    return data[evenly_per_type(type_numbers(data), lambda count: math.ceil(fraction * count))]

@@ -43,7 +43,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Table:
+class ResultTable:
     title: str
     headings: list[str]
     rows: dict[str, list[Entry]]
@@ -78,12 +78,12 @@ def summarise(runs: Iterable[Run], figure: str, **where: Any) -> Entry:
     )
 
 
-def tabulate(title: str, runs: Sequence[Run], columns: Sequence[Column]) -> Table:
+def tabulate(title: str, runs: Sequence[Run], columns: Sequence[Column]) -> ResultTable:
     rows = {}
     for method in distinct(runs, "method"):
         own = select(runs, method=method)
         rows[method] = [summarise(own, column.figure, **column.where) for column in columns]
-    return Table(title, [column.heading for column in columns], rows)
+    return ResultTable(title, [column.heading for column in columns], rows)
 
 
 def figures(*names: str) -> list[Column]:
@@ -95,10 +95,6 @@ def across(
 ) -> list[Column]:
     """One column of a figure for each value of a field."""
     return [Column(heading(value), figure, {name: value}) for value in distinct(runs, name)]
-
-
-def percent(share: float) -> str:
-    return f"{100 * share:g}%"
 
 
 def _fit_of(run: Run) -> tuple[object, ...]:

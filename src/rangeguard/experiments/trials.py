@@ -1,10 +1,11 @@
 """The grids of the protocols. A trial is one reading of one cell; several may share a cell."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
 from rangeguard.experiments.cell import Anomalies, Cell
+from rangeguard.experiments.conditions import FITS
 from rangeguard.experiments.methods import Method
 from rangeguard.experiments.settings import Settings
 
@@ -26,7 +27,8 @@ class Grid:
     seeds: Sequence[int]
     shares: Sequence[float]
     fractions: Sequence[float]
-    conditions: Sequence[str]
+    conditions: Mapping[str, Sequence[str]]
+    """For each setting."""
     anomaly_types: int | None
     false_alarm: float
     device: str
@@ -42,9 +44,10 @@ class Grid:
             yield replace(trial, cell=replace(trial.cell, fraction=float(fraction)))
 
     def by_condition(self) -> Iterator[Trial]:
-        for trial, condition in product(self.clean(), self.conditions):
-            cell = replace(trial.cell, cropped=condition == "cropped")
-            yield replace(trial, cell=cell, condition=condition)
+        for trial in self.clean():
+            for condition in self.conditions[trial.setting]:
+                cell = replace(trial.cell, fit=condition if condition in FITS else "plain")
+                yield replace(trial, cell=cell, condition=condition)
 
     def polluted(self) -> Iterator[Trial]:
         return self._with_anomalies(labelled=False)

@@ -1,6 +1,9 @@
 """Runs cells on local cores or on a Dask cluster, and yields each as it finishes."""
 
+import os
 import secrets
+import threading
+import time
 import warnings
 from collections.abc import Iterator, Mapping
 from concurrent.futures import BrokenExecutor
@@ -16,6 +19,7 @@ Finished = tuple[str, Scores | str]
 """A cell's key, with its scores or the reason for its failure."""
 
 CONNECT_SECONDS = 10
+ORPHAN_CHECK_SECONDS = 0.5
 DIED = "its process died, perhaps for lack of memory; run fewer at once or use fewer profiles"
 
 
@@ -69,8 +73,25 @@ def on_cluster(cells: Mapping[str, Cell], data: Split, address: str) -> Iterator
 
 
 def _in_parallel(cells: Mapping[str, Cell], data: Split, jobs: int) -> Iterator[Finished]:
-    parallel = Parallel(jobs, return_as="generator_unordered", batch_size=1)
+    parallel = Parallel(
+        jobs,
+        return_as="generator_unordered",
+        batch_size=1,
+        initializer=_end_with,
+        initargs=(os.getpid(),),
+    )
     yield from parallel(delayed(_keyed)(key, cell, data) for key, cell in cells.items())
+
+
+def _end_with(parent: int) -> None:
+    """A parent that is killed cannot stop its workers, so each one watches for that itself."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(ORPHAN_CHECK_SECONDS)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _keyed(key: str, cell: Cell, data: Split) -> Finished:

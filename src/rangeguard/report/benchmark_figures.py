@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from rangeguard.core.wording import percent
 from rangeguard.experiments.measures import ROC_FALSE_ALARMS, Run
-from rangeguard.experiments.tables import HEADINGS, distinct, percent, select, summarise
+from rangeguard.experiments.tables import HEADINGS, distinct, select, summarise
 from rangeguard.report.style import COOL, INK, KNOWN, MUTED, WARM, plain
 
 NAME_WIDTH = 34
@@ -53,7 +54,9 @@ def plot_spreads(ax: Axes, runs: Sequence[Run], by: str | None = None, figure: s
             color=_COLOURS[number % len(_COLOURS)],
             markersize=3.5,
             linewidth=0.9,
-            label="".join(percent(v) if by == "share" else plain(str(v)) for v in group.values()),
+            label="".join(
+                percent(v, exact=True) if by == "share" else plain(str(v)) for v in group.values()
+            ),
         )
     for row in range(0, len(methods), 2):
         ax.axhspan(row - 0.5, row + 0.5, color=KNOWN, alpha=0.05, linewidth=0)
