@@ -1,0 +1,124 @@
+"""The rules that carry profiles from one radar's geometry to another's."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from rangeguard.core.decisions import CORRUPT, NO_TARGET, UNSEEN_ASPECT
+from rangeguard.core.errors import RangeguardError
+from rangeguard.core.profiles import MAX_CELLS, MIN_CELLS, Array, Profiles
+from rangeguard.graph import Value, compile_rule, compute, where
+from rangeguard.graph.runtime import Program
+from rangeguard.model.record import Memory, Model
+from rangeguard.signal.geometry import SAME_LENGTH, Geometry
+from rangeguard.signal.resampling import Resampling
+from rangeguard.thresholds.holdout import type_numbers
+
+# A view is unseen if the library has none within this many aspect errors, or this many degrees.
+SEEN_WITHIN_ERRORS = 2.5
+SEEN_WITHIN_DEG = 5.0
+
+
+@dataclass(frozen=True)
+class Conversion:
+    channel_count: int
+    channels: tuple[int, ...]
+    """The channels to keep, in their new order."""
+    resampling: Resampling
+
+    @property
+    def changes_nothing(self) -> bool:
+        keeps_channels = self.channels == tuple(range(self.channel_count))
+        return keeps_channels and self.resampling.changes_nothing
+
+    def levelled_to(self, elevation_deg: float | None) -> Self:
+        return replace(self, resampling=replace(self.resampling, level_deg=elevation_deg))
+
+    def apply(self, profiles: Array, elevation_deg: Array | None = None) -> Array:
+        inputs = {} if elevation_deg is None else {"elevation_deg": elevation_deg}
+        return profiles if self.changes_nothing else compute(self.rule, profiles, **inputs)
+
+    def rule(self, x: Value, elevation_deg: Value | None = None) -> Value:
+        kept = x.reshape(0, self.channel_count, self.resampling.cells)[:, list(self.channels)]
+        converted = self.resampling.rule(kept, elevation_deg)
+        return converted if len(self.channels) > 1 else converted[:, 0]
+
+
+def common_ground(library: Geometry, field: Geometry, source: str) -> tuple[Conversion, Conversion]:
+    """What the library, and what the field, must undergo to be compared."""
+    if not MIN_CELLS <= field.cells <= MAX_CELLS:
+        raise RangeguardError(
+            f"{source}: has {field.cells} cells per profile and {MIN_CELLS} to {MAX_CELLS} are "
+            "supported; check the orientation with `rangeguard inspect`"
+        )
+    ratio = field.cell_m / library.cell_m if field.cell_m and library.cell_m else 1.0
+    ratio = 1.0 if abs(np.log(ratio)) < SAME_LENGTH else ratio
+    sides = (library, max(ratio, 1.0)), (field, max(1 / ratio, 1.0))
+    cells = min(round(side.cells / step) for side, step in sides)
+    if cells < MIN_CELLS:
+        raise RangeguardError(
+            f"{source}: its {field.describe_window()} and the library's "
+            f"{library.describe_window()} have only {cells} cells in common, and {MIN_CELLS} are "
+            "needed; check that both cell sizes are in metres"
+        )
+    shared = _shared_channels(library, field, source)
+    ours, theirs = (
+        Conversion(len(side.channels or "1"), channels, Resampling(side.cells, cells, step))
+        for (side, step), channels in zip(sides, shared, strict=True)
+    )
+    return ours, theirs
+
+
+def with_front(base: Model, front: Conversion, field: Geometry, memory: Memory | None) -> Program:
+    """The base model's graph, taking the field's own profiles."""
+
+    def rule(x: Value, **named: Value) -> dict[str, Value]:
+        converted = front.rule(x, named.get("elevation_deg"))
+        outputs = x.graph.inline(base.program.graph, converted, named)
+        if field.aspect_error is None or memory is None:
+            return outputs
+        reason = outputs["reason"]
+        is_seen = _is_seen(named["aspect_deg"], outputs["type"], memory.known, field.aspect_error)
+        stands = is_seen | reason.equals(NO_TARGET) | reason.equals(CORRUPT)
+        return outputs | {"reason": where(stands, reason, UNSEEN_ASPECT)}
+
+    is_given = {"aspect_deg": field.aspect_error is not None, "elevation_deg": field.elevation}
+    inputs = {name: np.empty(0) for name, given in is_given.items() if given}
+    return compile_rule(rule, field.shape, **inputs)
+
+
+def _is_seen(aspect_deg: Value, closest: Value, known: Profiles, aspect_error: float) -> Value:
+    """Whether the library shows the closest type from near this aspect."""
+    types, aspects = type_numbers(known), known.columns["aspect_deg"]
+    has_aspect = np.isfinite(aspects)
+    recorded = np.zeros((types.max() + 1, 360), dtype=bool)
+    recorded[types[has_aspect], np.floor(aspects[has_aspect] % 360).astype(int) % 360] = True
+    # A type enrolled without aspects is compared at every aspect.
+    recorded[~recorded.any(axis=1)] = True
+    reach = round(max(SEEN_WITHIN_ERRORS * aspect_error, SEEN_WITHIN_DEG))
+    seen = np.any([np.roll(recorded, k, axis=1) for k in range(-reach, reach + 1)], axis=0)
+
+    is_given = aspect_deg.isfinite()
+    turns = where(is_given, aspect_deg, 0.0) / 360.0
+    degree = ((turns - turns.floor()) * 360.0).clip(0.0, 359.0).astype(np.int64)
+    return is_given & (closest * 360 + degree).lookup(seen.ravel())
+
+
+def _shared_channels(
+    library: Geometry, field: Geometry, source: str
+) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    if library.channels is None or field.channels is None:
+        return (0,), (0,)
+    ours, theirs = library.channel_keys, field.channel_keys
+    # A radar that sends and receives in one place sees the same in HV as in VH.
+    for name, twin in (("HV", "VH"), ("VH", "HV")):
+        if name in ours and name not in theirs and twin not in ours:
+            theirs = tuple(name if each == twin else each for each in theirs)
+    shared = [name for name in ours if name in theirs]
+    if not shared:
+        raise RangeguardError(
+            f"{source}: has the channels {', '.join(field.channels)} and the library has "
+            f"{', '.join(library.channels)}; they must share one, or be named alike with --channels"
+        )
+    return tuple(map(ours.index, shared)), tuple(map(theirs.index, shared))

@@ -1,0 +1,63 @@
+"""Notices field data that would fit the library if it were stretched or mirrored."""
+
+import numpy as np
+
+from rangeguard.core.decisions import CORRUPT, NO_TARGET
+from rangeguard.core.profiles import Array, Profiles
+from rangeguard.model.record import Model
+
+SAMPLE_ROWS = 96
+LEAST_ROWS = 20
+STRETCHES = np.geomspace(0.5, 2, 17)
+# Known targets have a mean p-value of 0.5. Above the first figure nothing is amiss, and a change
+# must reach the second, and gain the third as a factor, to count as the cause.
+HEALTHY, RESTORED, GAIN = 0.3, 0.2, 1.6
+
+
+def misfit(model: Model, data: Profiles) -> list[str]:
+    """A sentence on the likely cause, if data of the model's geometry fits far better changed."""
+    sample = data[np.unique(np.linspace(0, len(data) - 1, SAMPLE_ROWS).astype(int))]
+    novelty, _, reasons = model.score(sample)
+    is_usable = ~np.isin(reasons, (NO_TARGET, CORRUPT))
+    if is_usable.sum() < LEAST_ROWS:
+        return []
+    as_given = model.calibration.p_values(novelty[is_usable]).mean()
+    if as_given > HEALTHY:
+        return []
+    sample = sample[is_usable]
+
+    def fit_of(profiles: Array) -> float:
+        novelty = model.run(sample.replace(profiles=profiles), "novelty")[0]
+        return float(model.calibration.p_values(novelty).mean())
+
+    mirrored = fit_of(sample.profiles[..., ::-1])
+    fits = np.array([fit_of(_stretched(sample.profiles, factor)) for factor in STRETCHES])
+    # Interpolation smooths, which can help by itself, so the unstretched copy is a baseline too.
+    needed = max(RESTORED, GAIN * as_given, GAIN * fits[len(fits) // 2])
+    if mirrored >= max(needed, fits.max()):
+        return [
+            "the profiles fit the library far better mirrored: the range axis looks reversed; "
+            "give the nearest cell first, as the library does (for sweeps, see --fmcw)"
+        ]
+    if fits.max() < needed:
+        return []
+    weights = np.maximum(fits - 0.6 * fits.max(), 0)
+    factor = np.exp(np.average(np.log(STRETCHES), weights=weights))
+    return [
+        f"the profiles look stretched against the library: they fit far better if their cells are "
+        f"{factor:.2f} times as long; give each side's true --cell-size, and its elevations"
+    ]
+
+
+def _stretched(profiles: Array, factor: float) -> Array:
+    """About each profile's centre of power. Cells from beyond the window mirror its ends."""
+    cells = profiles.shape[-1]
+    rows = profiles.reshape(len(profiles), -1, cells).astype(float)
+    turn = (rows**2).sum(axis=1) @ np.exp(2j * np.pi * np.arange(cells) / cells)
+    offsets = (np.arange(cells) - cells // 2) / factor
+    beyond = np.maximum(np.abs(offsets) - cells / 2, 0)
+    offsets -= np.sign(offsets) * (beyond + beyond % (cells / 8))
+    places = (np.angle(turn)[:, None] * cells / (2 * np.pi) + offsets)[:, None]
+    left = np.floor(places).astype(int)
+    below, above = (np.take_along_axis(rows, (left + k) % cells, axis=2) for k in (0, 1))
+    return np.asarray(below + (above - below) * (places - left)).reshape(profiles.shape)

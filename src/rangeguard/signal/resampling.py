@@ -1,0 +1,83 @@
+"""Brings profiles to another cell size, window or elevation, as a graph rule."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ive
+
+from rangeguard.graph import Value, where
+from rangeguard.signal.window import centre_cell, neighbours, relative
+
+# The RMS width of a point's power response, in cells, under Hamming weighting.
+RESPONSE_CELLS = 0.53
+# Steeper than this, a profile shows a target's height rather than its length.
+STEEPEST_DEG = 75.0
+
+
+@dataclass(frozen=True)
+class Resampling:
+    """From `cells` to `new_cells` about the target, each `step` times as long (at least 1)."""
+
+    cells: int
+    new_cells: int
+    step: float = 1.0
+    level_deg: float | None = None
+    """If set, each profile is stretched to its length at this elevation."""
+
+    @property
+    def changes_nothing(self) -> bool:
+        return (self.new_cells, self.step, self.level_deg) == (self.cells, 1, None)
+
+    def rule(self, x: Value, elevation_deg: Value | None = None) -> Value:
+        """(n, channels, new_cells) from (n, channels, cells). The channels move together."""
+        if self.changes_nothing:
+            return x
+        scaled = relative(x, (1, 2))
+        power = scaled * scaled
+        harmonics = max(round(self.cells / (self.new_cells * self.step)), 1)
+        centre = centre_cell(power.sum(1), self.cells, harmonics)
+        offsets = x.graph.constant((np.arange(self.new_cells) - self.new_cells // 2) * self.step)
+        if self.level_deg is not None and elevation_deg is not None:
+            offsets = self._folded(offsets * self._foreshortening(elevation_deg)[:, None])
+        if self.step > 1:
+            x = self._coarsened(power).sqrt() * x.max((1, 2), keepdims=True)
+        return _interpolated(x, self.cells, offsets + (centre + self.cells).astype(np.float32))
+
+    def _foreshortening(self, elevation_deg: Value) -> Value:
+        assert self.level_deg is not None
+        # A profile whose elevation is missing is left as it is.
+        angle = where(elevation_deg.isfinite(), elevation_deg, self.level_deg) * (np.pi / 180)
+        least = np.cos(np.radians(STEEPEST_DEG))
+        level = max(abs(np.cos(np.radians(self.level_deg))), least)
+        return abs(angle.cos()).maximum(least) / level
+
+    def _folded(self, offsets: Value) -> Value:
+        """Beyond the window, repeats its outer eighth, which holds noise and no second target."""
+        half, fold = self.cells / 2, self.cells / 8
+        beyond = (abs(offsets) - half).relu()
+        back = fold - abs(beyond - (beyond / (2 * fold)).floor() * (2 * fold) - fold)
+        return offsets - where(offsets < 0.0, -(beyond + back), beyond + back)
+
+    def _coarsened(self, power: Value) -> Value:
+        """Widens the point response to that of the longer cells."""
+        variance = RESPONSE_CELLS**2 * (self.step**2 - 1)
+        reach = min(int(np.ceil(3 * np.sqrt(variance))), self.cells)
+        at = neighbours(power, self.cells, reach)
+        # The discrete Gaussian keeps its variance even when that is a fraction of a cell.
+        weights = ive(np.arange(reach + 1), variance)
+        weights /= 2 * weights.sum() - weights[0]
+        sides = ((at(-k) + at(k)) * weights[k] for k in range(1, reach + 1))
+        return sum(sides, power * weights[0])
+
+
+def _interpolated(x: Value, cells: int, places: Value) -> Value:
+    """Catmull-Rom interpolation of (n, channels, cells) at (n, places), which are not negative."""
+    left = places.floor()
+    t, first = (places - left)[..., None], left.astype(np.int64) + (cells - 1)
+    by_cell = x.transpose(0, 2, 1)
+    a, b, c, d = (by_cell.per_row((first + k) % cells) for k in range(4))
+    curve = (
+        b + t * (c - a + t * (a * 2.0 - b * 5.0 + c * 4.0 - d + t * ((b - c) * 3.0 + d - a))) / 2.0
+    )
+    # Beside a sharp peak the curve would dip to a null that no echo had.
+    return curve.maximum(b.minimum(c) * 0.7).transpose(0, 2, 1)
