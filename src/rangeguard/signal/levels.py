@@ -1,4 +1,8 @@
-"""Notices data whose units or noise level are far from the library's."""
+"""Notices data whose units or noise level are far from the library's.
+
+Power doubles every difference in dB between two cells, and decibels flatten them all. Noise moves
+only the floor, and resolution or averaging only the fine detail, so neither can imitate that.
+"""
 
 import numpy as np
 
@@ -6,38 +10,122 @@ from rangeguard.core.profiles import Array
 
 SAMPLE_ROWS = 2000
 MARGIN_DB = 3.0
+# The rows of `describe_levels`. A model of format 1 has only the first three.
+PEAK, CONTRAST, ROUGHNESS, TOP, SIDES, TOP_IF_DB, SIDES_IF_DB = range(7)
+# Fewer profiles, or ones whose peaks vary less than this share of the library's, may all show one
+# unusual view.
+LEAST_ROWS = 40
+LEAST_VARIETY = 0.5
+# Between no change and the doubling that power makes, in proportion.
+CHANGED = 1.45
+# How far the measures may disagree on the change.
+AGREEMENT = 1.55
+# The amplitudes of pure noise step by 6 dB from cell to cell, and its power by 12.
+ROUGHEST_ECHO_DB = 9.0
 
 
 def describe_levels(profiles: Array) -> Array:
-    """The 2nd, 50th and 98th percentile (columns) of peak, contrast and roughness (rows), in dB.
+    """The 2nd, 50th and 98th percentile (columns) of some levels (rows), in dB.
 
-    Contrast is the peak over the lower quartile. Roughness is the typical step from cell to cell.
+    The contrast is the peak over the lower quartile, and the roughness is the typical step from
+    cell to cell. The top is the peak over the next five strongest cells, and the sides are the peak
+    over its two neighbours. The last two rows are those again, were the values decibels already.
     """
-    sample = profiles[:: max(1, len(profiles) // SAMPLE_ROWS)].astype(np.float64)
+    windows = profiles[:: max(1, len(profiles) // SAMPLE_ROWS)].reshape(-1, profiles.shape[-1])
+    # One channel of a profile may be silent.
+    sample = windows[windows.any(axis=1)].astype(np.float64)
     peak = sample.max(axis=1, keepdims=True)
     decibels = 20 * np.log10(np.maximum(sample / peak, 1e-6))
     contrast = -np.quantile(decibels, 0.25, axis=1)
     roughness = 20 * np.log10(np.abs(np.diff(decibels)).mean(axis=1) + 1e-3)
     levels = [20 * np.log10(peak[:, 0]), contrast, roughness]
+    levels += [*_peak_shape(decibels), *_peak_shape(sample - peak)]
     return np.asarray(np.quantile(levels, [0.02, 0.5, 0.98], axis=1).T)
+
+
+def other_units(library: Array, profiles: Array) -> str | None:
+    """The cause and the remedy, if these good profiles are past doubt in other units."""
+    if len(profiles) < LEAST_ROWS or len(library) <= SIDES_IF_DB:
+        return None
+    field = describe_levels(profiles)
+    if np.ptp(np.log(field[TOP])) < LEAST_VARIETY * np.ptp(np.log(library[TOP])):
+        return None
+    ours, theirs = library[:, 1], field[:, 1]
+    if _are_decibels(theirs, ours):
+        return "the values look like decibels and the library's like amplitudes; give --units db"
+    if _are_decibels(ours, theirs):
+        return (
+            "the values look like amplitudes and the library's like decibels; "
+            "fit the library again with --units db"
+        )
+    if _are_expanded(theirs, ours):
+        return (
+            f"{_contrasts(theirs, ours)}, and all finer detail is enlarged alike: give --units "
+            "power if this is power, or fit the library again with --units db if that is decibels"
+        )
+    if _are_expanded(ours, theirs):
+        return (
+            f"{_contrasts(theirs, ours)}, and all finer detail is flattened alike: give --units db "
+            "if this is decibels, or fit the library again with --units power if that is power"
+        )
+    return None
 
 
 def mismatches(library: Array, profiles: Array, depends_on_gain: bool) -> list[str]:
     """Sentences on how the typical one of these profiles lies outside the library's levels."""
-    typical = describe_levels(profiles)[:, 1]
+    if finding := other_units(library, profiles):
+        return [finding]
+    typical = describe_levels(profiles)[: len(library), 1]
     low, high = typical < library[:, 0] - MARGIN_DB, typical > library[:, 2] + MARGIN_DB
-    contrast = f"peaks stand {typical[1]:.0f} dB above the floor, the library's {library[1, 1]:.0f}"
-    notes = []
-    # Power doubles and decibels flatten every difference in dB, cell to cell as well.
-    if high[1] or (typical[1] > 1.6 * library[1, 1] and typical[2] > library[2, 1] + MARGIN_DB):
-        notes.append(f"{contrast}: this is power (try --units power), or far less noisy")
-    elif low[1] and low[2]:
-        notes.append(f"{contrast}: this is in decibels (try --units db), or smoothed")
-    elif low[1] or high[2]:
-        notes.append("the noise level is far above the library's; consider `calibrate`")
-    if depends_on_gain and (low[0] or high[0]):
+    contrasts, notes = _contrasts(typical, library[:, 1]), []
+    is_rougher = typical[ROUGHNESS] > library[ROUGHNESS, 1] + MARGIN_DB
+    if is_rougher and (high[CONTRAST] or typical[CONTRAST] > 1.6 * library[CONTRAST, 1]):
+        notes.append(f"{contrasts}: this is power (try --units power), or far less noisy")
+    elif low[CONTRAST] and low[ROUGHNESS]:
+        notes.append(f"{contrasts}: this is in decibels (try --units db), or averaged and faint")
+    elif low[CONTRAST] or high[ROUGHNESS]:
         notes.append(
-            f"amplitudes differ from the library's by {typical[0] - library[0, 1]:+.0f} dB, "
+            "the noise level is far above the library's; integrate bursts with --pulses, "
+            "or consider `calibrate`"
+        )
+    if depends_on_gain and (low[PEAK] or high[PEAK]):
+        notes.append(
+            f"amplitudes differ from the library's by {typical[PEAK] - library[PEAK, 1]:+.0f} dB, "
             "and this model does not normalise them"
         )
     return notes
+
+
+def _peak_shape(under_peak: Array) -> tuple[Array, Array]:
+    beside = (under_peak.argmax(axis=1)[:, None] + np.array([-1, 1])) % under_peak.shape[1]
+    strongest = np.sort(under_peak, axis=1)[:, -6:-1]
+    sides = np.take_along_axis(under_peak, beside, axis=1)
+    return 1e-6 - strongest.mean(axis=1), 1e-6 - sides.mean(axis=1)
+
+
+def _are_decibels(levels: Array, other: Array) -> bool:
+    """Whether peaks that are much flatter than the other's match them once read as decibels."""
+    as_given = levels[[TOP, SIDES]] / other[[TOP, SIDES]]
+    top, sides = levels[[TOP_IF_DB, SIDES_IF_DB]] / other[[TOP, SIDES]]
+    return bool(as_given.max() < 0.5 and _agree(top, sides, 1.0))
+
+
+def _are_expanded(levels: Array, other: Array) -> bool:
+    contrast, top, sides = levels[[CONTRAST, TOP, SIDES]] / (other[[CONTRAST, TOP, SIDES]] + 1e-6)
+    roughness = 10 ** ((levels[ROUGHNESS] - other[ROUGHNESS]) / 20)
+    changes = [top, sides]
+    # A high, smooth floor on the other side, as of averaged noise, would change these two more.
+    if levels[ROUGHNESS] < 20 * np.log10(ROUGHEST_ECHO_DB) and top < 2 * CHANGED:
+        changes += [contrast, roughness]
+    return bool(min(contrast, roughness, top, sides) > CHANGED and _agree(*changes))
+
+
+def _agree(*ratios: float) -> bool:
+    return max(ratios) < AGREEMENT * min(ratios)
+
+
+def _contrasts(levels: Array, library: Array) -> str:
+    return (
+        f"peaks stand {levels[CONTRAST]:.0f} dB above the floor, "
+        f"the library's {library[CONTRAST]:.0f}"
+    )
