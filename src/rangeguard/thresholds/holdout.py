@@ -1,7 +1,7 @@
-"""Groups near-copies of a profile into blocks, so that they are held out together.
+"""Groups a library into blocks that differ from each other as the field will differ from them.
 
-Neighbouring pulses and aspects look almost the same. A threshold set on randomly held-out rows
-therefore rejects many times more known targets than asked.
+Neighbouring pulses and aspects look almost the same, and one hull is more like itself than like its
+sisters. A threshold set on randomly held-out rows rejects many times more known targets than asked.
 """
 
 from collections.abc import Callable
@@ -10,15 +10,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from rangeguard.core.profiles import Array, Profiles
+from rangeguard.thresholds.recordings import find_recordings
 
 FOLDS = 5
 # A track is a recording of its own, as a field track will be, so few are held out with it.
 TRACK_FOLDS = 8 * FOLDS
 SECTOR_DEG = 6.0
 MIN_BLOCKS = 3
-# Without tracks or aspects, each type is cut into at most this many runs.
-RUNS_PER_TYPE = 45
-SHORTEST_RUN = 5
+# Without an individual that holds more of its type than this, too little of the type would be left.
+LARGEST_INDIVIDUAL = 0.75
 
 
 @dataclass(frozen=True)
@@ -53,28 +53,28 @@ class HoldOut:
 
 
 def hold_out(known: Profiles, seed: int = 0) -> HoldOut:
-    """Block each type by its tracks, else its aspect sectors, else contiguous runs of rows.
-
-    Where the order of the rows does not keep near-copies together, clusters replace the runs.
-    """
+    """Block each type by its individuals, else tracks, else aspect sectors, else recordings."""
     turn = np.random.default_rng(seed).integers(FOLDS)
-    blocks, folds = np.zeros((2, len(known)), dtype=np.int64)
+    blocks, folds, passes = np.zeros((3, len(known)), dtype=np.int64)
     position = np.arange(len(known), dtype=float)
-    types, kinds, first_block = type_numbers(known), set(), 0
-    for number in range(types.max() + 1):
-        rows = np.flatnonzero(types == number)
-        kind, groups = _group(known[rows])
+    kinds, first_block, first_pass = set(), 0, 0
+    for rows in _alike_in_metadata(known):
+        part = known[rows]
+        kind, own_passes = _passes(part)
+        if kind == "aspect sectors":
+            position[rows] = part.columns["aspect_deg"] % 360
+        groups = own_passes
+        if (individuals := _individuals(part, own_passes)) is not None:
+            kind, groups = "individuals", individuals
+            own_passes = np.unique(groups * len(rows) + own_passes, return_inverse=True)[1]
         kinds.add(kind)
-        groups = np.unique(groups, return_inverse=True)[1]
-        blocks[rows] = first_block + groups
-        first_block += groups.max() + 1
-        if kind == "aspect sectors" and known.aspect_deg is not None:
-            position[rows] = known.aspect_deg[rows] % 360
+        blocks[rows], passes[rows] = first_block + groups, first_pass + own_passes
+        first_block, first_pass = first_block + groups.max() + 1, first_pass + own_passes.max() + 1
         # Folds take turns, so that neighbouring blocks are never held out together, and in step
         # across types, since a view that the library lacks is usually lacking for all of them.
-        count = TRACK_FOLDS if kind == "tracks" else FOLDS
+        count = TRACK_FOLDS if kind in ("tracks", "individuals") else FOLDS
         folds[rows] = (groups - turn % (groups.max() + 1)) % count
-    return HoldOut(blocks, folds, np.lexsort((position, blocks)), ", ".join(sorted(kinds)), blocks)
+    return HoldOut(blocks, folds, np.lexsort((position, passes)), ", ".join(sorted(kinds)), passes)
 
 
 def type_numbers(data: Profiles) -> Array:
@@ -99,21 +99,39 @@ def evenly_per_type(types: Array, wanted: Callable[[int], int]) -> Array:
     return np.sort(np.concatenate(chosen))
 
 
-def _group(one_type: Profiles) -> tuple[str, Array]:
-    if one_type.tracks is not None and len(np.unique(one_type.tracks)) >= MIN_BLOCKS:
-        return "tracks", one_type.tracks
-    if one_type.aspect_deg is not None:
-        sectors = one_type.aspect_deg % 360 // SECTOR_DEG
-        if len(np.unique(sectors)) >= MIN_BLOCKS:
-            return "aspect sectors", sectors
-    count = len(one_type)
-    runs = np.arange(count) * np.clip(count // SHORTEST_RUN, FOLDS, RUNS_PER_TYPE) // count
-    if count < 2 * FOLDS:
-        return "contiguous runs", runs
-    # Imported here, since it loads scikit-learn and most libraries never need it.
-    from rangeguard.thresholds.recordings import NearCopies
+def _alike_in_metadata(known: Profiles) -> list[Array]:
+    """The rows of each type. Where `enroll` has left blanks, those rows are blocked apart."""
+    key = type_numbers(known) * 3
+    if known.tracks is not None:
+        key += known.tracks == ""
+    if known.aspect_deg is not None:
+        is_untracked = True if known.tracks is None else known.tracks == ""
+        key += is_untracked & ~np.isfinite(known.aspect_deg)
+    return rows_by_type(key)
 
-    copies = NearCopies(one_type.profiles)
-    if copies.stay_within(runs):
-        return "contiguous runs", runs
-    return "clusters of similar profiles", copies.clusters(RUNS_PER_TYPE)
+
+def _passes(one_type: Profiles) -> tuple[str, Array]:
+    if (
+        one_type.tracks is not None
+        and (tracks := _numbered(one_type.tracks)).max() >= MIN_BLOCKS - 1
+    ):
+        return "tracks", tracks
+    if one_type.aspect_deg is not None and np.isfinite(one_type.aspect_deg).all():
+        sectors = np.unique(one_type.aspect_deg % 360 // SECTOR_DEG, return_inverse=True)[1]
+        if sectors.max() >= MIN_BLOCKS - 1:
+            return "aspect sectors", sectors
+    return find_recordings(one_type.profiles)
+
+
+def _individuals(one_type: Profiles, passes: Array) -> Array | None:
+    """Each row's block if the type has several individuals. A dominant one is held out by passes."""
+    if one_type.individuals is None or not (numbers := _numbered(one_type.individuals)).any():
+        return None
+    is_dominant = np.bincount(numbers)[numbers] > LARGEST_INDIVIDUAL * len(numbers)
+    return _numbered(np.where(is_dominant, -1 - passes, numbers))
+
+
+def _numbered(names: Array) -> Array:
+    """Numbers in order of first appearance, so that how the names are spelt changes nothing."""
+    _, first, numbers = np.unique(names, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[numbers]

@@ -80,29 +80,31 @@ def matching(profiles: Array, library: Array) -> Array:
     return np.concatenate(parts)
 
 
+def similar_groups(points: Array, most: int, rng: np.random.Generator) -> Iterator[Array]:
+    """Sorted groups of at most so many rows, cut apart along random directions."""
+    waiting = [np.arange(len(points))]
+    while waiting:
+        rows = waiting.pop()
+        if len(rows) <= most:
+            yield np.sort(rows)
+        else:
+            order = np.argsort(points[rows] @ rng.normal(size=points.shape[1]), kind="stable")
+            waiting += np.split(rows[order], [int(len(rows) * rng.uniform(0.4, 0.6))])
+
+
 def _nearest_earlier(points: Array) -> tuple[Array, Array]:
-    """Each row's nearest earlier one, and its distance. Only a very near one is sure to be found."""
+    """Each row's nearest earlier one and its distance. A distant one may be missed."""
     nearest, distances = np.arange(len(points)), np.full(len(points), np.inf)
     rng = np.random.default_rng(0)
     is_later = np.triu(np.full((LEAF_ROWS, LEAF_ROWS), np.inf, dtype=np.float32))
     for _ in range(PARTITIONS if len(points) > LEAF_ROWS else 1):
-        for rows in _leaves(points, np.arange(len(points)), rng):
+        for rows in similar_groups(points, LEAF_ROWS, rng):
             squared = 2 - 2 * points[rows] @ points[rows].T + is_later[: len(rows), : len(rows)]
             distance = np.sqrt(squared.min(axis=1).clip(0))
             is_nearer = distance < distances[rows]
             nearest[rows[is_nearer]] = rows[squared.argmin(axis=1)[is_nearer]]
             distances[rows[is_nearer]] = distance[is_nearer]
     return nearest, distances
-
-
-def _leaves(points: Array, rows: Array, rng: np.random.Generator) -> Iterator[Array]:
-    """Cut the rows in two along a random direction, again and again."""
-    if len(rows) <= LEAF_ROWS:
-        yield np.sort(rows)
-        return
-    order = np.argsort(points[rows] @ rng.normal(size=points.shape[1]), kind="stable")
-    for part in np.split(rows[order], [int(len(rows) * rng.uniform(0.4, 0.6))]):
-        yield from _leaves(points, part, rng)
 
 
 def _are_copies(these: Array, those: Array, slack: float = 1.0) -> Array:

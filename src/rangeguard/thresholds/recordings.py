@@ -1,74 +1,122 @@
-"""Finds near-copies among profiles that come with no tracks or aspects."""
+"""Recovers the recordings among profiles that come with no tracks or aspects.
 
-import warnings
+Rows in recording order are cut at their sharpest breaks, into pieces long enough to decorrelate.
+Rows in no order are gathered by chains of nearest neighbours.
+"""
 
 import numpy as np
-from sklearn.cluster import KMeans
-from sklearn.decomposition import PCA
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import euclidean_distances
 
 from rangeguard.core.profiles import Array
-from rangeguard.graph import Value, compile_rule
-from rangeguard.preprocess import align, normalise
+from rangeguard.thresholds.near_copies import similar_groups
 
-SKETCH_WIDTH = 32
-PROBES = 300
-SMALLEST_CLUSTER = 4
-# These two bound the cost of k-means, which would otherwise be quadratic.
-MOST_CLUSTERS, CLUSTERED_ROWS = 1000, 10_000
-# Clusters are too fine if the gaps between them, at either quantile, shrink below this share of
-# the gaps between the coarsest ones.
-JUDGED_QUANTILES = [0.1, 0.5]
-APART = np.array([0.6, 0.85])
+SKETCH_WIDTH = 128
+SHORTEST_RUN = 5
+# A type is cut into at least about this many pieces, and at most about this many.
+FEWEST_PIECES, MOST_PIECES = 5, 200
+# The rows are in recording order if this share have their nearest in their own run. Simulated
+# tracks give 0.27 or more; shuffled rows, and a turntable's interleaved sweeps, 0.05 or less.
+IN_ORDER = 0.2
+# The rows have decorrelated at the lag where their distance has made this share of its rise.
+DECORRELATED = 0.8
+# A piece lasts this many decorrelation lags, so that few of its rows resemble the next piece.
+LAGS_PER_RUN = 2
+BREAK_REACH = 3
+# Each round joins this share of the clusters to their nearest, and the last is the one that widens
+# the gaps by less than this factor. Chosen on shuffled vehicles, ships, aircraft and sequences.
+JOINED_SHARE, WIDENING = 0.25, 1.12
+# Neighbours are sought among this many rows at most, which keeps the cost linear.
+SEARCHED_ROWS = 8192
 
 
-class NearCopies:
-    def __init__(self, profiles: Array) -> None:
-        self._sketches = _sketches(profiles)
-        self._probes = np.arange(0, len(profiles), -(-len(profiles) // PROBES))
-        self._distances = euclidean_distances(self._sketches[self._probes], self._sketches)
-        self._distances[np.arange(len(self._probes)), self._probes] = np.inf
-
-    def stay_within(self, groups: Array) -> bool:
-        """Whether most profiles have their nearest neighbour in their own group."""
-        return bool(np.mean(groups[self._distances.argmin(axis=1)] == groups[self._probes]) >= 0.5)
-
-    def clusters(self, fewest: int) -> Array:
-        """The finest clusters that keep near-copies together about as well as `fewest` do."""
-        finest = min(len(self._sketches) // SMALLEST_CLUSTER, MOST_CLUSTERS)
-        coarsest = self._k_means(min(fewest, max(finest, 5)))
-        least = APART * np.quantile(self._gaps(coarsest), JUDGED_QUANTILES)
-        while finest > fewest:
-            groups = self._k_means(finest)
-            if (np.quantile(self._gaps(groups), JUDGED_QUANTILES) >= least).all():
-                return groups
-            finest //= 2
-        return coarsest
-
-    def _gaps(self, groups: Array) -> Array:
-        """Each probe's distance to the nearest profile of another group."""
-        is_other = groups[self._probes, None] != groups
-        return np.asarray(self._distances.min(axis=1, where=is_other, initial=1e30))
-
-    def _k_means(self, count: int) -> Array:
-        sample = self._sketches[:: -(-len(self._sketches) // CLUSTERED_ROWS)]
-        means = KMeans(count, n_init=1, max_iter=10, random_state=0)
-        # Repeated profiles can leave fewer distinct clusters than asked, which does no harm.
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            return np.asarray(means.fit(sample).predict(self._sketches))
+def find_recordings(profiles: Array) -> tuple[str, Array]:
+    """What the groups are, and each row's group."""
+    count = len(profiles)
+    if count < 2 * SHORTEST_RUN:
+        return "contiguous runs", np.arange(count) * min(count, FEWEST_PIECES) // count
+    sketches = _sketches(profiles)
+    runs = _runs(sketches, _shortest_run(sketches))
+    nearest = _nearest_outside(sketches, np.arange(count))[0]
+    if count < FEWEST_PIECES * SHORTEST_RUN or np.mean(runs[nearest] == runs) >= IN_ORDER:
+        return "contiguous runs", runs
+    return "clusters of similar profiles", _clusters(sketches, nearest)
 
 
 def _sketches(profiles: Array) -> Array:
-    """A few numbers per profile that differ little between near-copies."""
-    cells = profiles.shape[1]
+    """The spectrum's modulus, which needs no alignment.
 
-    def levels(x: Value) -> dict[str, Value]:
-        shape = normalise(align(x, cells))
-        return {"levels": (shape * shape + 1e-3 / cells).log()}
+    On simulated ships its nearest neighbour is of the same track for 96% of the rows, against 79%
+    for aligned log amplitudes.
+    """
+    amplitude = profiles.reshape(len(profiles), -1, profiles.shape[-1]).sum(axis=1)
+    step = -(-amplitude.shape[1] // (2 * SKETCH_WIDTH))
+    spectra = np.abs(np.fft.rfft(amplitude / amplitude.max(axis=1, keepdims=True))[:, 1::step])
+    return np.asarray(spectra / (np.linalg.norm(spectra, axis=1, keepdims=True) + 1e-30))
 
-    values = compile_rule(levels, cells).run(profiles, "levels")[0]
-    values -= values.mean(axis=1, keepdims=True)
-    pca = PCA(min(SKETCH_WIDTH, *values.shape), random_state=0)
-    with np.errstate(invalid="ignore"):
-        return np.asarray(pca.fit(values[:: max(1, len(values) // 4000)]).transform(values))
+
+def _apart(sketches: Array, lag: int) -> Array:
+    """The squared distance from each row to the one `lag` later."""
+    return np.asarray(((sketches[lag:] - sketches[:-lag]) ** 2).sum(axis=1))
+
+
+def _shortest_run(sketches: Array) -> int:
+    count, unrelated = len(sketches), 2 * float(sketches.var(axis=0).sum())
+    longest = max(1, count // (FEWEST_PIECES + 1))
+    adjacent, lag = float(_apart(sketches, 1).mean()), 1
+    enough = adjacent + DECORRELATED * (unrelated - adjacent)
+    while lag * LAGS_PER_RUN < longest and _apart(sketches, lag).mean() < enough:
+        lag += 1 + lag // 4
+    return min(longest, max(lag * LAGS_PER_RUN, SHORTEST_RUN, count // MOST_PIECES))
+
+
+def _runs(sketches: Array, shortest: int) -> Array:
+    """Cut at the sharpest break that leaves no run too short, until none is left."""
+    count = len(sketches)
+    sharpness = np.zeros(count)
+    for lag in range(1, BREAK_REACH + 1):
+        # Each pair of rows speaks for all the gaps that lie between them.
+        sharpness[1:] += np.convolve(_apart(sketches, lag), np.ones(lag)) / lag**2
+    is_free, starts = np.zeros((2, count), dtype=bool)
+    is_free[shortest : count - shortest + 1] = True
+    for row in np.argsort(-sharpness, kind="stable").tolist():
+        if is_free[row]:
+            starts[row], is_free[max(0, row - shortest + 1) : row + shortest] = True, False
+    return np.cumsum(starts)
+
+
+def _clusters(sketches: Array, nearest: Array) -> Array:
+    """Join each row to its nearest. Then join the closest clusters while that widens the gaps."""
+    groups = _components(nearest)
+    if groups.max() + 1 < FEWEST_PIECES:
+        return np.arange(len(sketches)) * FEWEST_PIECES // len(sketches)
+    neighbours, gaps = _nearest_outside(sketches, groups)
+    while True:
+        closest = np.lexsort((gaps, groups))[np.cumsum(np.r_[0, np.bincount(groups)[:-1]])]
+        is_close = gaps[closest] <= np.quantile(gaps[closest], JOINED_SHARE)
+        links = np.where(is_close, groups[neighbours[closest]], np.arange(len(closest)))
+        joined = _components(links)[groups]
+        if joined.max() + 1 < FEWEST_PIECES:
+            return groups
+        neighbours, wider = _nearest_outside(sketches, joined)
+        if np.quantile(wider, JOINED_SHARE) < WIDENING * np.quantile(gaps, JOINED_SHARE):
+            return joined
+        groups, gaps = joined, wider
+
+
+def _nearest_outside(points: Array, groups: Array) -> tuple[Array, Array]:
+    """Each row's nearest in another group, and its distance."""
+    nearest = np.empty(len(points), dtype=np.int64)
+    for part in similar_groups(points, SEARCHED_ROWS, np.random.default_rng(0)):
+        members = points[part]
+        for rows in np.array_split(part, -(-len(part) // 512)):
+            nearness = points[rows] @ members.T
+            nearness[groups[rows, None] == groups[part]] = -np.inf
+            nearest[rows] = part[nearness.argmax(axis=1)]
+    return nearest, np.linalg.norm(points - points[nearest], axis=1)
+
+
+def _components(nearest: Array) -> Array:
+    """Following the links ends in a pair that point at each other, which names the group."""
+    ends = nearest
+    for _ in range(len(nearest).bit_length()):
+        ends = ends[ends]
+    return np.unique(np.minimum(ends, nearest[ends]), return_inverse=True)[1]
