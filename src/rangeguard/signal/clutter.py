@@ -10,15 +10,19 @@ from rangeguard.core.profiles import Array
 # Gamma shapes of the texture, from a very spiky sea to ground that is nearly Rayleigh.
 SHAPES = (0.3, 30.0)
 LONGEST_SWELL_CELLS = 12
-NOISE_ONLY_SHARE = 0.15
 # The width of a Gaussian point response, in cells; Hamming weighting gives about 0.7.
 RESPONSE_CELLS = (0.3, 1.3)
+WEIGHTED_SHARE = 0.6
 LOOKS = (2.0, 128.0)
 
 
-def empty_windows(count: int, cells: int, rng: np.random.Generator) -> Array:
-    """Amplitudes of noise or K-distributed clutter, as single pulses or averaged in power."""
-    return _speckled(_texture(count, cells, rng), rng)
+def empty_windows(count: int, cells: int, rng: np.random.Generator) -> list[Array]:
+    """Amplitudes of three kinds: noise, K-distributed clutter, and that averaged in power."""
+    return [
+        _either(np.ones((count, cells)), rng),
+        _single_pulses(_texture(count, cells, rng), rng),
+        _averages(_texture(count, cells, rng), rng),
+    ]
 
 
 def shapeless_targets(count: int, cells: int, rng: np.random.Generator) -> Array:
@@ -26,7 +30,7 @@ def shapeless_targets(count: int, cells: int, rng: np.random.Generator) -> Array
     length = _log_uniform((2, 0.7 * cells), count, rng)
     power = _texture(count, cells, rng) * (np.arange(cells) < length)
     floor = _log_uniform((3e-4, 0.16), count, rng) * power.mean(axis=1, keepdims=True)
-    return _speckled(power + floor, rng)
+    return _either(power + floor, rng)
 
 
 def with_noise(profiles: Array, snr_db: tuple[float, float], rng: np.random.Generator) -> Array:
@@ -56,22 +60,26 @@ def _texture(count: int, cells: int, rng: np.random.Generator) -> Array:
     sharp = np.take_along_axis(swells, (np.arange(cells) / swell_cells).astype(int), axis=1)
     soft = np.exp(_blurred(np.log(sharp + 1e-9), swell_cells / 4).real)
     clutter = np.where(rng.random((count, 1)) < 0.5, sharp, soft)
-    clutter *= rng.random((count, 1)) > NOISE_ONLY_SHARE
     return np.asarray(clutter + _log_uniform((1e-4, 0.3), count, rng))
 
 
-def _speckled(power: Array, rng: np.random.Generator) -> Array:
-    count = len(power)
-    response = _log_uniform(RESPONSE_CELLS, count, rng) * (rng.random((count, 1)) < 0.6)
-    single = count * 3 // 5
-    pulses = np.sqrt(power[:single]) * _gaussian(power[:single].shape, rng)
-    looks = _log_uniform(LOOKS, count - single, rng)
-    averages = power[single:] * rng.gamma(looks, 1 / looks, power[single:].shape)
-    amplitudes = [
-        np.abs(_blurred(pulses, response[:single])),
-        np.sqrt(np.abs(_blurred(averages, response[single:]))),
-    ]
-    return np.concatenate(amplitudes, dtype=np.float32)
+def _either(power: Array, rng: np.random.Generator) -> Array:
+    single = len(power) * 2 // 3
+    return np.concatenate([_single_pulses(power[:single], rng), _averages(power[single:], rng)])
+
+
+def _single_pulses(power: Array, rng: np.random.Generator) -> Array:
+    return np.abs(_compressed(np.sqrt(power) * _gaussian(power.shape, rng), rng))
+
+
+def _averages(power: Array, rng: np.random.Generator) -> Array:
+    looks = _log_uniform(LOOKS, len(power), rng)
+    return np.sqrt(np.abs(_compressed(power * rng.gamma(looks, 1 / looks, power.shape), rng)))
+
+
+def _compressed(rows: Array, rng: np.random.Generator) -> Array:
+    is_weighted = rng.random((len(rows), 1)) < WEIGHTED_SHARE
+    return _blurred(rows, _log_uniform(RESPONSE_CELLS, len(rows), rng) * is_weighted)
 
 
 def _blurred(rows: Array, width_cells: Array) -> Array:

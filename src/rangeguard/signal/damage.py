@@ -17,6 +17,8 @@ from rangeguard.signal.window import Neighbours, neighbours, relative
 REACH = 4
 SNR_DB = (0.0, 30.0)
 LIBRARY_SHARE = 0.005
+# Undamaged signs lie at most this many steps, each from median to 80th percentile, beyond that.
+TAIL = 4
 # For a blank, a spike of one cell, a spike of two, and a cut. Under Hamming weighting, a point
 # stands 7 dB above the next cell, and its two best cells 14 dB above the next two.
 LEAST_DB = np.array([15.0, 11.0, 18.0, 6.0])
@@ -32,7 +34,7 @@ class Damage:
     """For each channel and sign, the largest ratio that is not damage."""
 
     @classmethod
-    def fit(cls, profiles: Array, rng: np.random.Generator) -> Self:
+    def fit(cls, profiles: Array, rng: np.random.Generator, trusted: bool) -> Self:
         """Learn from a sample of the library, (n, channels, cells)."""
         cells = profiles.shape[-1]
 
@@ -41,7 +43,7 @@ class Damage:
             return _signs(x, cells, cut_at=slice(None))
 
         clean, noisy = (
-            np.quantile(compute(anywhere, rows), 1 - LIBRARY_SHARE, axis=0, method="higher")
+            _highest(compute(anywhere, rows), trusted)
             for rows in (profiles, with_noise(profiles, SNR_DB, rng))
         )
         # The steps of heavy noise would hide every cut, and are seldom at the edge.
@@ -54,6 +56,12 @@ class Damage:
         signs = _signs(x, self.cells, cut_at=slice(0, 1))
         dead = np.maximum(self.limits[:, 0], 10 ** (DEAD_DB / 20))
         return (signs / self.limits).max((1, 2)) > 1.0, (signs[..., 0] / dead).max() > 1.0
+
+
+def _highest(signs: Array, trusted: bool) -> Array:
+    highest = np.quantile(signs, 1 - LIBRARY_SHARE, axis=0, method="higher")
+    median, high = np.quantile(signs, [0.5, 0.8], axis=0)
+    return np.asarray(highest if trusted else np.minimum(highest, high * (high / median) ** TAIL))
 
 
 def _signs(x: Value, cells: int, cut_at: slice) -> Value:

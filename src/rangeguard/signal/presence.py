@@ -1,7 +1,8 @@
 """Tells a window that holds a target from one of noise or clutter.
 
 No fixed threshold can: a spiky sea stands further above its own floor than a vehicle does above
-grass. So a logistic regression, fitted to each library, weighs how the energy gathers in one place.
+grass. So logistic regressions, fitted to each library and one for each kind of empty window, weigh
+how the energy gathers in one place.
 """
 
 from dataclasses import dataclass
@@ -12,7 +13,6 @@ import numpy as np
 
 from rangeguard.core.profiles import Array
 from rangeguard.graph import Value, compile_rule, concatenate
-from rangeguard.graph.runtime import Program
 from rangeguard.signal.clutter import empty_windows, shapeless_targets, with_damage, with_noise
 from rangeguard.signal.window import centre_cell, neighbours
 
@@ -23,12 +23,15 @@ BLOCKS = 16
 # Amplitudes 40 dB under the RMS are not told apart from none.
 FLOOR = 0.01
 # How many examples of each kind are drawn. A long window gets fewer, as it is easier to judge.
-EMPTY, SHAPELESS, CLEAN, NOISY, DAMAGED = 4000, 700, 1000, 1500, 1500
+EMPTY, SHAPELESS, CLEAN, NOISY, DAMAGED = 2400, 700, 1000, 1500, 1500
 FULL_DRAW_CELLS = 256
 SNR_DB = (-1.0, 20.0)
 RIDGE = 0.3
-# The share of the library that may be called empty.
-LIBRARY_SHARE = 0.003
+# The share of the library that may be taken for each kind of empty window.
+LIBRARY_SHARE = 0.0015
+# Between these shares of it may truly be empty, if their typical log odds are under the next.
+SOME_EMPTY, MOST_EMPTY = 0.005, 0.3
+CLEARLY_EMPTY = -3.0
 
 
 @dataclass(frozen=True)
@@ -42,35 +45,54 @@ class Presence:
     def fit(cls, amplitudes: Array, rng: np.random.Generator) -> Self:
         """Learn from a sample of the library, (n, cells)."""
         cells = amplitudes.shape[1]
-        program, empty, shapeless = _generic_examples(cells)
-        centre = np.concatenate([empty, shapeless]).mean(axis=0)
+        examples = _generic_examples(cells)
 
-        def drawn(count: int) -> Array:
-            return amplitudes[rng.integers(len(amplitudes), size=_fewer(count, cells))]
+        def drawn(rows: Array, count: int) -> Array:
+            return rows[rng.integers(len(rows), size=_fewer(count, cells))]
 
-        def bent(*parts: Array) -> Array:
-            centred = np.concatenate(parts) - centre
-            return np.hstack([centred, np.abs(centred)])
+        def learnt_from(rows: Array) -> Array:
+            copies = [drawn(rows, CLEAN), with_noise(drawn(rows, NOISY), SNR_DB, rng)]
+            targets = np.concatenate([examples.shapeless, *map(examples.features, copies)])
+            return np.column_stack([_logistic(kind, targets) for kind in examples.empty])
 
-        library, clean, noisy, spoilt = (
-            program.run(rows, "features")[0]
-            for rows in (
-                amplitudes,
-                drawn(CLEAN),
-                with_noise(drawn(NOISY), SNR_DB, rng),
-                with_damage(drawn(DAMAGED), rng),
-            )
-        )
-        whole = _logistic(bent(empty), bent(shapeless, clean, noisy))
-        whole[-1] -= min(np.quantile(bent(library) @ whole[:-1] + whole[-1], LIBRARY_SHARE), 0.0)
-        both = np.column_stack([whole, _logistic(bent(empty[::2]), bent(spoilt))])
-        return cls(cells, centre, both[:-1], both[-1])
+        library = np.column_stack([examples.features(amplitudes), np.ones(len(amplitudes))])
+        whole = learnt_from(amplitudes)
+        is_doubtful = (library @ whole).min(axis=1) < 0
+        # A few empty windows in the library must not teach that noise is a target.
+        if SOME_EMPTY < is_doubtful.mean() < MOST_EMPTY:
+            without = learnt_from(amplitudes[~is_doubtful])
+            if np.median((library[is_doubtful] @ without).min(axis=1)) < CLEARLY_EMPTY:
+                amplitudes, library = amplitudes[~is_doubtful], library[~is_doubtful]
+                whole = without
+        whole[-1] -= np.minimum(np.quantile(library @ whole, LIBRARY_SHARE, axis=0), 0)
+        spoilt = examples.features(with_damage(drawn(amplitudes, DAMAGED), rng))
+        every = np.column_stack([whole, _logistic(np.concatenate(examples.empty)[::3], spoilt)])
+        return cls(cells, examples.centre, every[:-1], every[-1])
 
     def rule(self, amplitude: Value) -> tuple[Value, Value]:
         """Whether each of (n, cells) holds a target: if it is whole, and if it is damaged."""
         centred = _features(amplitude, self.cells) - self.centre
-        is_there = concatenate([centred, abs(centred)]).affine(self.weights, self.offsets) >= 0.0
-        return is_there[:, 0], is_there[:, 1]
+        log_odds = concatenate([centred, abs(centred)]).affine(self.weights, self.offsets)
+        return log_odds[:, :-1].min() >= 0.0, log_odds[:, -1] >= 0.0
+
+
+class _Examples:
+    """The features of windows that owe nothing to any library."""
+
+    def __init__(self, cells: int) -> None:
+        self._program = compile_rule(lambda x: {"features": _features(x, cells)}, cells)
+        rng = np.random.default_rng(0)
+        shapeless = shapeless_targets(_fewer(SHAPELESS, cells), cells, rng)
+        empty = empty_windows(_fewer(EMPTY, cells), cells, rng)
+        self.centre = self._program.run(empty[1], "features")[0].mean(axis=0)
+        self.shapeless, self.empty = self.features(shapeless), list(map(self.features, empty))
+
+    def features(self, amplitudes: Array) -> Array:
+        centred = self._program.run(amplitudes, "features")[0] - self.centre
+        return np.hstack([centred, np.abs(centred)])
+
+
+_generic_examples = lru_cache(maxsize=8)(_Examples)
 
 
 def _features(amplitude: Value, cells: int) -> Value:
@@ -112,15 +134,6 @@ def _means(groups: Array) -> Array:
 
 def _fewer(count: int, cells: int) -> int:
     return round(count * np.clip(FULL_DRAW_CELLS / cells, 0.25, 1))
-
-
-@lru_cache(maxsize=8)
-def _generic_examples(cells: int) -> tuple[Program, Array, Array]:
-    program = compile_rule(lambda x: {"features": _features(x, cells)}, cells)
-    rng = np.random.default_rng(0)
-    empty = empty_windows(_fewer(EMPTY, cells), cells, rng)
-    shapeless = shapeless_targets(_fewer(SHAPELESS, cells), cells, rng)
-    return program, program.run(empty, "features")[0], program.run(shapeless, "features")[0]
 
 
 def _logistic(empty: Array, targets: Array) -> Array:

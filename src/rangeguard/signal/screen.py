@@ -24,14 +24,15 @@ class Screen:
     damage: Damage
 
     @classmethod
-    def fit(cls, profiles: Array) -> Self:
+    def fit(cls, profiles: Array, *, trusted: bool = True) -> Self:
+        """Learn from a library. If it is not `trusted`, up to a sixth of it may be corrupt."""
         rng, cells = np.random.default_rng(0), profiles.shape[-1]
         count = max(LEAST_SAMPLE_ROWS, SAMPLE_VALUES // profiles[0].size)
         rows = np.unique(np.linspace(0, len(profiles) - 1, count).astype(int))
         sample = profiles[rows].reshape(len(rows), -1, cells)
         sample = sample / np.abs(sample).max(axis=(1, 2), keepdims=True)
         presence = Presence.fit(compute(lambda x: _combined(x, sample.shape[1]), sample), rng)
-        return cls(presence, Damage.fit(sample, rng))
+        return cls(presence, Damage.fit(sample, rng, trusted))
 
     def rule(self, x: Value) -> dict[str, Value]:
         """`reason` (n,), a code of `core.decisions`, and `clarity` (n,), in dB."""
