@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.svm import OneClassSVM
 
 from rangeguard.core.errors import RangeguardError
-from rangeguard.simulate import FLEETS, simulate
+from rangeguard.simulate import FLEETS, simulate, simulate_bursts
 from rangeguard.simulate.radar import Radar
 from rangeguard.simulate.recording import record
 from rangeguard.simulate.target import Target
@@ -182,6 +182,87 @@ def test_every_ship_class_overlaps_another_in_length():
     assert lengths == pytest.approx(expected, rel=0.06)
 
 
+@pytest.fixture
+def rod(monkeypatch):
+    """A fleet of one 30 m rod that flies straight at the radar at 150 m/s, without noise."""
+    fleet = replace(
+        FLEETS["aircraft"],
+        types=("rod",),
+        build=lambda name, number: rigid([(15, 0, 0), (-15, 0, 0)], amplitude=np.array([2, 1])),
+        aspect_deg=(0, 1e-6),
+        speed_mps=(150, 150),
+        signal_to_noise_db=(99, 99),
+    )
+    monkeypatch.setitem(FLEETS, "rod", fleet)
+    return "rod"
+
+
+def lengths_in_cells(profiles):
+    nose = profiles.argmax(axis=1)
+    return np.array([row[at + 5 :].argmax() + 5 for row, at in zip(profiles, nose, strict=True)])
+
+
+def test_another_bandwidth_and_window_show_the_same_length_in_metres(rod):
+    data, _ = simulate(rod, per_type=10, bandwidth_hz=250e6, cells=120)
+    assert (data.cells, data.cell_m) == (120, pytest.approx(0.59958, rel=1e-4))
+    assert lengths_in_cells(data.profiles) * data.cell_m == pytest.approx(30, abs=0.7)
+
+
+def test_an_elevation_is_logged_and_foreshortens_by_its_cosine(rod):
+    assert simulate(rod, per_type=10)[0].elevation_deg is None
+    data, _ = simulate(rod, per_type=10, elevation_deg=-50)
+    assert data.elevation_deg == pytest.approx(-50, abs=2)
+    expected = 30 * np.cos(np.radians(data.elevation_deg)) / CELL_M
+    assert lengths_in_cells(data.profiles) == pytest.approx(expected, abs=1)
+
+
+def test_a_burst_walks_and_turns_its_phase_as_the_speed_says(rod):
+    bursts = simulate_bursts(rod, 61, per_type=10, elevation_deg=0)[0].samples
+    # In 60 steps at 8 kHz it comes 1.125 m, or 3 cells, closer.
+    walks = np.abs(bursts[:, -1]).argmax(axis=1) - np.abs(bursts[:, 0]).argmax(axis=1)
+    assert walks.tolist() == [-3] * 10
+    steps = np.sum(bursts[:, 1:] * bursts[:, :-1].conj(), axis=(1, 2))
+    expected = np.exp(4j * np.pi * (150 / 8000) / WAVELENGTH_M)
+    assert np.angle(steps / expected) == pytest.approx(0, abs=0.01)
+
+
+def test_within_a_burst_only_blades_move(rng):
+    target = replace(rigid([(0, 0, 0), (1, 0, 0)]), wobble_m=np.array([0.005, 0.05]))
+    assert target.blade_motion_m((2000,), rng).std(axis=0) == pytest.approx([0, 0.05], rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("cross_gain", "tilt_deg", "matrix"),
+    [
+        (1, 30, [1, 0, 0, 1]),  # a plate
+        (0, 0, [1, 0, 0, 0]),  # a horizontal edge
+        (0, 45, [0.5, 0.5, 0.5, 0.5]),
+        (-1, 0, [1, 0, 0, -1]),  # a dihedral corner
+        (-1, 45, [0, 1, 1, 0]),
+    ],
+)
+def test_centres_have_the_textbook_scattering_matrices(cross_gain, tilt_deg, matrix):
+    target = replace(rigid([(0, 0, 0)]), cross_gain=cross_gain, tilt=np.radians(tilt_deg))
+    found = [target.response(name) for name in ("HH", "HV", "VH", "VV")]
+    assert found == pytest.approx(matrix, abs=1e-12)
+
+
+def test_polarisations_are_reciprocal_and_the_cross_polar_echo_is_weaker():
+    data, _ = simulate("aircraft", per_type=10, channels="hh, HV,VH", snr_db=100)
+    assert (data.channels, data.shape) == (("HH", "HV", "VH"), (3, 256))
+    same, cross, back = data.profiles.transpose(1, 0, 2)
+    np.testing.assert_allclose(cross, back, atol=1e-4)
+    # Over random tilts and gains, HV has a third of the power of HH.
+    assert np.sum(cross**2) / np.sum(same**2) == pytest.approx(1 / 3, abs=0.12)
+
+
+def test_the_output_names_each_individual_and_the_cell_size():
+    train, test = recorded("ships")
+    assert not set(train.individuals) & set(test.individuals)
+    assert np.char.startswith(train.individuals, train.labels).all()
+    assert train.cell_m == pytest.approx(1.499, rel=1e-4)
+
+
 def test_the_seed_alone_draws_the_recordings():
     first, again, other = (simulate("ships", per_type=10, seed=seed)[0] for seed in (1, 1, 2))
     assert np.array_equal(first.profiles, again.profiles)
@@ -230,6 +311,13 @@ def test_a_one_class_svm_finds_the_aircraft_about_as_hard_as_measured_ones(rng):
         ({"per_type": 20, "track_length": 21}, "track length is 21; .* from 1 to 20"),
         ({"seed": -1}, "seed is -1"),
         ({"seed": None}, "seed is None"),
+        ({"bandwidth_hz": 400}, "bandwidth in MHz is 0.0004; give a number from 10 to 4,000"),
+        ({"cells": 8}, "number of cells is 8"),
+        ({"channels": ["HH", "hh"]}, "choose from HH, HV, VH, VV, each once"),
+        ({"channels": "LR"}, "channels are 'LR'"),
+        ({"elevation_deg": 90}, "elevation in degrees is 90"),
+        ({"snr_db": float("nan")}, "ratio in dB is nan"),
+        ({"per_type": 10**5, "cells": 4096}, "30.5 GiB and the limit is 2; ask for at most 6,553"),
     ],
 )
 def test_absurd_arguments_are_refused(arguments, message):

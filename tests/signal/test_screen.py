@@ -1,0 +1,155 @@
+from functools import cache
+
+import numpy as np
+import pytest
+from scipy.io import loadmat
+
+from rangeguard.core.decisions import CORRUPT, JUDGED, NO_TARGET
+from rangeguard.graph import compute
+from rangeguard.signal.clutter import with_noise
+from rangeguard.signal.screen import Screen, clarity
+from rangeguard.simulate import simulate
+
+each_fleet = pytest.mark.parametrize("fleet", ["aircraft", "ships"])
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(1)
+
+
+@cache
+def screened(fleet, channels=None):
+    """A screen fitted to some of the types, and field profiles of them all."""
+    per_type = {"aircraft": 60, "ships": 600}[fleet]
+    train, test = simulate(fleet, per_type=per_type, track_length=2, channels=channels)
+    return Screen.fit(train.profiles[: len(train) * 3 // 4]), test.profiles
+
+
+def clutter(rng, size, shape=1e6, swell=1, looks=1):
+    texture = np.repeat(rng.gamma(shape, 1, size), swell, axis=-1)[..., : size[-1]]
+    return np.sqrt(texture * rng.gamma(looks, 1, size))
+
+
+def blanked(profiles, cells=12):
+    places = profiles.argmax(axis=-1)[..., None] + np.arange(cells) - cells // 2
+    copies = profiles.copy()
+    np.put_along_axis(copies, places % profiles.shape[-1], 0, axis=-1)
+    return copies
+
+
+def spiked(profiles, rng):
+    copies = profiles.copy()
+    places = rng.integers(profiles.shape[-1], size=(*profiles.shape[:-1], 1))
+    np.put_along_axis(copies, places, 10 * profiles.max(axis=-1, keepdims=True), axis=-1)
+    return copies
+
+
+def share(screen, profiles, reason):
+    return np.mean(screen.reasons(profiles) == reason)
+
+
+@each_fleet
+@pytest.mark.parametrize(
+    "kind",
+    [{}, {"looks": 16}, {"shape": 1}, {"shape": 0.4}, {"shape": 1, "swell": 4, "looks": 16}],
+    ids=str,
+)
+def test_noise_and_clutter_hold_no_target(fleet, kind, rng):
+    screen, field = screened(fleet)
+    assert share(screen, clutter(rng, (500, field.shape[1]), **kind), NO_TARGET) >= 0.99
+
+
+@each_fleet
+def test_known_and_unknown_targets_pass_when_clean_or_noisy(fleet, rng):
+    screen, field = screened(fleet)
+    assert share(screen, field, JUDGED) >= 0.99
+    assert share(screen, with_noise(field, (0, 10), rng), JUDGED) >= 0.98
+
+
+@each_fleet
+def test_blanks_and_spikes_are_corrupt(fleet, rng):
+    screen, field = screened(fleet)
+    assert share(screen, blanked(field), CORRUPT) == 1
+    assert share(screen, spiked(field, rng), CORRUPT) >= 0.98
+
+
+@pytest.mark.parametrize("gain", [1e-30, 1, 1e30])
+def test_gain_and_a_circular_shift_change_nothing(gain):
+    screen, field = screened("aircraft")
+    moved = np.roll(field, 128, axis=1) * gain
+    assert np.array_equal(screen.reasons(moved), screen.reasons(field))
+    before, after = (compute(lambda x: screen.rule(x)["clarity"], x) for x in (field, moved))
+    np.testing.assert_allclose(after, before, atol=0.01)
+
+
+def test_a_smooth_target_is_corrupt_if_the_edge_cuts_it_but_not_if_it_wraps_around(rng):
+    def humps(centre):
+        power = 1 + 100 * np.exp(-(((np.arange(128) - centre) / 10) ** 2))
+        return np.sqrt(power * rng.gamma(64, 1, (200, 128)))
+
+    screen = Screen.fit(humps(64))
+    assert share(screen, humps(2), CORRUPT) == share(screen, humps(125), CORRUPT) == 1
+    assert share(screen, np.roll(humps(64), 62, axis=1), JUDGED) == 1
+
+
+def test_one_damaged_channel_spoils_a_profile_and_empty_ones_hold_no_target(rng):
+    screen, field = screened("aircraft", ("HH", "HV"))
+    assert share(screen, field, JUDGED) >= 0.99
+    assert share(screen, np.stack([field[:, 0], blanked(field[:, 1])], axis=1), CORRUPT) == 1
+    assert share(screen, clutter(rng, (300, 2, 256)), NO_TARGET) >= 0.99
+
+
+def test_zeros_that_the_library_also_has_are_no_damage():
+    _, field = screened("aircraft")
+    padded = np.pad(field, [(0, 0), (20, 20)])
+    assert share(Screen.fit(padded[::2]), padded[1::2], JUDGED) >= 0.98
+
+
+def test_a_spoilt_library_does_not_teach_that_noise_or_damage_is_normal(rng):
+    _, sound = screened("aircraft")
+    noise, blanks = clutter(rng, (30, 256)), blanked(sound[:30])
+    library = np.concatenate([sound, noise, blanks])
+    assert share(Screen.fit(library), clutter(rng, (300, 256)), NO_TARGET) >= 0.99
+    wary = Screen.fit(library, trusted=False)
+    assert (share(wary, noise, NO_TARGET), share(wary, blanks, CORRUPT)) == (1, 1)
+    assert share(wary, sound, JUDGED) >= 0.98
+
+
+def test_clarity_is_the_smoothed_spread_over_the_typical_second_difference(rng):
+    x = rng.rayleigh(size=(5, 64))
+    smooth = sum(np.roll(x, k, axis=1) for k in range(4)) / 4
+    steps = np.abs(np.roll(x, 1, axis=1) - 2 * x + np.roll(x, -1, axis=1))
+    expected = 20 * np.log10(smooth.std(axis=1) / np.exp(np.log(steps).mean(axis=1)))
+    np.testing.assert_allclose(compute(lambda x: clarity(x, 64), x), expected, atol=0.05)
+
+
+def test_clarity_falls_as_noise_rises(rng):
+    _, field = screened("aircraft")
+    medians = [
+        np.median(compute(lambda x: clarity(x, 256), with_noise(field, (level, level), rng)))
+        for level in (15, 10, 5, 0, -5)
+    ]
+    assert (np.diff(medians) < -2).all()
+
+
+def real_sets(shared):
+    train, test = (np.load(shared / f"data/mstar/{name}.npz") for name in ("train", "test"))
+    library, field = train["profiles"][:1500], test["profiles"]
+    yield library, field
+    yield library[:, 32:96], field[:, 32:96]
+    sequences = np.load(shared / "data/sequences.npz")["profiles"].astype(np.float32)
+    yield sequences[:3072:2], sequences[1::2]
+    folder = shared / "data/three-class"
+    yield (
+        loadmat(folder / "Train_hrrp.mat")["aa"][:, 3:],
+        loadmat(folder / "Test_hrrp.mat")["bb"][:, 3:],
+    )
+
+
+def test_public_profiles_pass_and_noise_does_not(shared, rng):
+    for library, field in real_sets(shared):
+        screen = Screen.fit(library)
+        assert share(screen, field, JUDGED) >= 0.99
+        assert share(screen, with_noise(field, (15, 30), rng), JUDGED) >= 0.99
+        assert share(screen, clutter(rng, (1000, *field.shape[1:])), NO_TARGET) >= 0.99
