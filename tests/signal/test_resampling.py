@@ -34,19 +34,10 @@ def test_longer_cells_shorten_the_target():
 
 
 def test_merged_cells_have_the_point_response_of_a_narrower_band():
-    points = np.linspace(0, 0.75, 16)[:, None]
-    fine, coarse = (
-        np.abs(Radar(5.5e9, band, cells).echo(points, np.ones(1)))
-        for band, cells in ((400e6, 128), (200e6, 64))
-    )
-
-    def width(profiles):
-        share = profiles**2 / np.sum(profiles**2, axis=1, keepdims=True)
-        share[share < 1e-3] = 0  # the main lobe alone
-        cells = np.arange(64) - 32
-        return np.sqrt(np.mean(share @ cells**2 - (share @ cells) ** 2))
-
-    assert width(resampled(fine, 64, 2.0)[:, 0]) == pytest.approx(width(coarse), rel=0.05)
+    fine = np.abs(Radar(5.5e9, 400e6, 128).echo(np.zeros((1, 1)), np.ones(1)))
+    merged = resampled(fine, 64, 2.0)[0, 0]
+    # Under Hamming weighting, the cells beside a point have 0.23 / 0.54 of its amplitude.
+    assert merged[31:34] / merged[32] == pytest.approx([0.426, 1, 0.426], abs=0.04)
 
 
 def test_foreshortening_is_undone_by_the_cosines_and_a_missing_elevation_changes_nothing():

@@ -25,9 +25,7 @@ def simulate(
     ] = None,
     cells: Annotated[int | None, typer.Option(help="Range cells in the window.")] = None,
     channels: Annotated[str | None, typer.Option(help="Polarisations, such as HH,HV.")] = None,
-    pulses: Annotated[
-        int | None, typer.Option(help="Write bursts of this many complex pulses.")
-    ] = None,
+    pulses: Annotated[int, typer.Option(help="Write bursts of this many complex pulses.")] = 1,
     elevation: Annotated[
         float | None, typer.Option(help="Degrees above the target's horizon, or negative below.")
     ] = None,
@@ -38,6 +36,7 @@ def simulate(
     import numpy as np
 
     from rangeguard import simulate as simulator
+    from rangeguard.core.profiles import Profiles
     from rangeguard.io import write_native
 
     options: dict[str, Any] = {
@@ -53,9 +52,9 @@ def simulate(
     names = ["train.npz", "test.npz"]
     with own_files(output, names):
         with show_progress():
-            sets = (
+            sets: tuple[Profiles | simulator.Recording, ...] = (
                 simulator.simulate(fleet.lower(), **options)
-                if pulses in (None, 1)
+                if pulses == 1
                 else simulator.simulate_bursts(fleet.lower(), pulses, **options)
             )
         for data, name in zip(sets, names, strict=True):

@@ -135,7 +135,7 @@ def _grouped(bursts: ArrayLike, pulses: int | None, channels: ArrayLike | None) 
     return samples
 
 
-def _per_burst(name: str, values: ArrayLike, count: int, pulses: int) -> ArrayLike:
+def _per_burst(name: str, values: Any, count: int, pulses: int) -> Any:
     if np.size(values) != count * pulses or pulses == 1:
         return values
     checked = Profiles(np.ones((count * pulses, 1)), **{name: values})

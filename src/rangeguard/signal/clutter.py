@@ -3,6 +3,8 @@
 Each window draws its own conditions, from ranges wide enough to stand for any radar.
 """
 
+import math
+
 import numpy as np
 
 from rangeguard.core.profiles import Array
@@ -92,4 +94,5 @@ def _gaussian(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
 
 
 def _log_uniform(bounds: tuple[float, float], count: int, rng: np.random.Generator) -> Array:
-    return np.exp(rng.uniform(*np.log(bounds), (count, 1)))
+    low, high = map(math.log, bounds)
+    return np.exp(rng.uniform(low, high, (count, 1)))

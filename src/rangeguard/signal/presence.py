@@ -133,7 +133,7 @@ def _means(groups: Array) -> Array:
 
 
 def _fewer(count: int, cells: int) -> int:
-    return round(count * np.clip(FULL_DRAW_CELLS / cells, 0.25, 1))
+    return round(count * min(max(FULL_DRAW_CELLS / cells, 0.25), 1))
 
 
 def _logistic(empty: Array, targets: Array) -> Array:

@@ -1,5 +1,6 @@
 """Brings profiles to another cell size, window or elevation, as a graph rule."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,8 +48,8 @@ class Resampling:
         assert self.level_deg is not None
         # A profile whose elevation is missing is left as it is.
         angle = where(elevation_deg.isfinite(), elevation_deg, self.level_deg) * (np.pi / 180)
-        least = np.cos(np.radians(STEEPEST_DEG))
-        level = max(abs(np.cos(np.radians(self.level_deg))), least)
+        least = math.cos(math.radians(STEEPEST_DEG))
+        level = max(abs(math.cos(math.radians(self.level_deg))), least)
         return abs(angle.cos()).maximum(least) / level
 
     def _folded(self, offsets: Value) -> Value:
@@ -64,8 +65,8 @@ class Resampling:
         reach = min(int(np.ceil(3 * np.sqrt(variance))), self.cells)
         at = neighbours(power, self.cells, reach)
         # The discrete Gaussian keeps its variance even when that is a fraction of a cell.
-        weights = ive(np.arange(reach + 1), variance)
-        weights /= 2 * weights.sum() - weights[0]
+        side = ive(np.arange(reach + 1), variance)
+        weights: list[float] = (side / (2 * side.sum() - side[0])).tolist()
         sides = ((at(-k) + at(k)) * weights[k] for k in range(1, reach + 1))
         return sum(sides, power * weights[0])
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from rangeguard.core.profiles import Array
 from rangeguard.graph import Value, concatenate
 
 # From a number of cells k to the window whose cell i is the original's i + k.
@@ -27,8 +28,9 @@ def centre_cell(weights: Value, cells: int, harmonics: int = 1) -> Value:
     """
     order = np.arange(1, harmonics + 1)
     phase = 2 * np.pi * np.arange(cells)[:, None] * order / cells
-    basis = np.hstack([np.cos(phase), np.sin(phase)])
-    return (weights @ basis @ (basis / np.tile(order, 2)).T).argmax(keepdims=True)
+    basis: Array = np.hstack([np.cos(phase), np.sin(phase)])
+    tapered: Array = basis / np.tile(order, 2)
+    return (weights @ basis @ tapered.T).argmax(keepdims=True)
 
 
 def lanczos(distance: Value, reach: int, axis: int = -1) -> Value:

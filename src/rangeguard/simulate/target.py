@@ -65,7 +65,7 @@ class Target:
         """Each centre's entry of its scattering matrix, for one of `POLARISATIONS`."""
         cosine, sine = np.cos(self.tilt), np.sin(self.tilt)
         along, across = {"H": cosine, "V": sine}, {"H": -sine, "V": cosine}
-        sent, received = polarisation
+        sent, received = polarisation[0], polarisation[1]
         return np.asarray(
             along[sent] * along[received] + self.cross_gain * across[sent] * across[received]
         )
