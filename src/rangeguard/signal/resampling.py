@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ive
 
 from rangeguard.graph import Value, where
 from rangeguard.signal.window import centre_cell, neighbours, relative
@@ -64,8 +63,10 @@ class Resampling:
         variance = RESPONSE_CELLS**2 * (self.step**2 - 1)
         reach = min(int(np.ceil(3 * np.sqrt(variance))), self.cells)
         at = neighbours(power, self.cells, reach)
-        # The discrete Gaussian keeps its variance even when that is a fraction of a cell.
-        side = ive(np.arange(reach + 1), variance)
+        side = np.exp(-(np.arange(reach + 1) ** 2) / (2 * variance))
+        if variance < 0.4:
+            # A Gaussian this narrow falls between the cells; three weights keep its variance.
+            side = np.r_[1 - variance, variance / 2, np.zeros(reach - 1)]
         weights: list[float] = (side / (2 * side.sum() - side[0])).tolist()
         sides = ((at(-k) + at(k)) * weights[k] for k in range(1, reach + 1))
         return sum(sides, power * weights[0])
