@@ -197,15 +197,16 @@ def test_a_saved_model_enrolls_a_type_from_its_own_encoder(method, tmp_path):
         ("deep-svdd", {"objective": "soft-boundary", "epochs": 11}),
     ],
 )
-def test_a_training_step_reads_no_value_back_and_makes_no_tensor_elsewhere(method, options):
+def test_a_training_step_can_be_replayed(method, options):
     """Meta tensors hold no values, so whatever would make CUDA wait for one raises."""
     model = learn(brief(method, **options)).model_
     model.hold(profiles=LIBRARY.profiles)
     model.to("meta").train()
+    buffers = list(model.buffers())
     loss = model(torch.arange(16, device="meta"), None)
     loss.backward()
     assert loss.is_meta
-    assert all(tensor.is_meta for tensor in model.buffers())
+    assert all(old is new for old, new in zip(buffers, model.buffers(), strict=True))
     assert all(weight.grad.is_meta for weight in model.parameters())
 
 

@@ -6,6 +6,7 @@ from torch import nn
 from rangeguard.core.checkpoints import resumable
 from rangeguard.core.errors import RangeguardError
 from rangeguard.detectors.deep.networks import training
+from rangeguard.detectors.deep.networks.replay import ReplayedStep
 from rangeguard.detectors.deep.networks.tracing import embed
 from rangeguard.detectors.deep.networks.training import (
     Objective,
@@ -126,10 +127,53 @@ def test_a_wrong_device_is_an_error(name):
         choose_device(name)
 
 
-def test_an_embedded_module_computes_the_same_for_any_batch():
-    objective = Regression()
-    run(objective)
-    program = compile_rule(lambda x: embed(objective.network, x, 3), 3)
-    for rows in (objective.inputs[:1], objective.inputs):
-        expected = objective.network(rows).detach()
-        np.testing.assert_allclose(program.run(rows.numpy(), "features")[0], expected, atol=1e-5)
+def test_an_embedded_network_computes_the_same_for_any_batch():
+    network = nn.Sequential(nn.Linear(3, 4), nn.LeakyReLU(0.3), nn.Unflatten(1, (2, 2)))
+
+    def score(x):
+        return {"features": (1 - network(x).transpose(1, 2)[:, 0]).softmax(1)}
+
+    program, inputs = compile_rule(lambda x: embed(score, x, 3), 3), torch.randn(20, 3)
+    for rows in (inputs[:1], inputs):
+        expected = score(rows)["features"].detach()
+        np.testing.assert_allclose(program.run(rows.numpy(), "features")[0], expected, atol=1e-6)
+    with pytest.raises(NotImplementedError, match="cannot use torch's tanh"):
+        compile_rule(lambda x: embed(lambda rows: {"features": rows.tanh()}, x, 3), 3)
+
+
+def test_a_replayed_epoch_takes_the_steps_of_a_plain_one(monkeypatch):
+    """With a stand-in for CUDA's graph, which records a step without taking it."""
+    taken, graphs = [], []
+
+    class Graph:
+        is_capturing = False
+
+        def register_generator_state(self, generator):
+            graphs.append(self)
+
+        def __enter__(self):
+            self.is_capturing = True
+
+        def __exit__(self, *_):
+            self.is_capturing = False
+
+        def replay(self):
+            taken.append(("replayed", self.rows.tolist()))
+
+    def learn(rows):
+        if graphs and graphs[-1].is_capturing:
+            graphs[-1].rows = rows
+        else:
+            taken.append(("plain", rows.tolist()))
+
+    monkeypatch.setattr(torch.cuda, "CUDAGraph", Graph)
+    monkeypatch.setattr(torch.cuda, "graph", lambda graph: graph)
+    step, batches = (
+        ReplayedStep(learn, 2, torch.Generator()),
+        torch.arange(11).split([2, 2, 2, 2, 3]),
+    )
+    for batch in batches:
+        step(batch)
+    assert [rows for _, rows in taken] == [batch.tolist() for batch in batches]
+    assert [how for how, _ in taken] == ["plain", "plain", "replayed", "replayed", "plain"]
+    assert len(graphs) == 1

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array
@@ -120,6 +120,11 @@ class DeepDetector(Detector):
 
     def _fit(self, library: Library) -> None:
         self._check_options()
+        if library.known.cells < 2:
+            raise RangeguardError(
+                "a network needs 2 or more values per profile, not n_features=1; "
+                "with `pca`, keep more of the variance"
+            )
         schedule = self._schedule()
         self.mean_, self.deviation_ = self._scaling(library)
         known = self._scaled(library.known.profiles)
@@ -134,7 +139,7 @@ class DeepDetector(Detector):
     def rule(self, x: Value) -> dict[str, Value]:
         if self.standardise:
             x = (x - self.mean_) / self.deviation_
-        outputs = embed(_Outputs(self.model_), x, self.n_features_in_)
+        outputs = embed(self.model_.score, x, self.n_features_in_)
         if self.standardise and "expected" in outputs:
             outputs["expected"] = outputs["expected"] * self.deviation_ + self.mean_
         return outputs
@@ -215,15 +220,6 @@ class Pretrained(Convolutional):
         )
         self._train(autoencoder, schedule, known, stage="pretraining")
         return autoencoder.encoder, features_of(autoencoder.encoder, known)
-
-
-class _Outputs(nn.Module):
-    def __init__(self, model: Scorer) -> None:
-        super().__init__()
-        self.model = model
-
-    def forward(self, x: Tensor) -> dict[str, Tensor]:
-        return self.model.score(x)
 
 
 def squared_distance(a: Tensor, b: Tensor) -> Tensor:

@@ -22,7 +22,7 @@ from rangeguard.detectors.deep.networks.autoencoder import Architecture
 def shrink(weights: Tensor, threshold: float) -> Tensor:
     """Hard shrinkage. The largest weight always stays, so that the sum is never zero."""
     is_kept = (weights > threshold) | (weights >= weights.amax(1, keepdim=True))
-    kept = weights * is_kept
+    kept = weights.where(is_kept, 0.0)
     return kept / kept.sum(1, keepdim=True)
 
 

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from rangeguard.detectors.deep.networks.layers import by_channel, by_position
-from rangeguard.detectors.deep.networks.tracing import is_tracing
+from rangeguard.detectors.deep.networks.tracing import Traced
 
 # Longer maps, from profiles of over 512 cells, attend between groups of positions.
 MAX_POSITIONS = 128
@@ -24,7 +24,7 @@ class ChannelAttention(nn.Module):
     def forward(self, cells: Tensor) -> Tensor:
         """(rows, j, i): alpha * s_ij, with s_ij = softmax_i(a_i . a_j) over channels."""
         similarity = cells.transpose(1, 2) @ cells * self.repeats
-        if is_tracing():
+        if isinstance(cells, Traced):
             return self.alpha * similarity.softmax(2).clamp(min=math.exp(LOWEST_LOGIT))
         # The raised logits carry no weight, so the gradient need not be told of them.
         with torch.no_grad():
@@ -41,7 +41,7 @@ class PositionAttention(nn.Module):
 
     def forward(self, cells: Tensor) -> Tensor:
         """sum_i p_ij a_i for each position j, which `projection` turns into eq. 10's term."""
-        if is_tracing():
+        if isinstance(cells, Traced):
             mixed = self.weights(cells) @ self._grouped(cells)
         else:
             keys = self._grouped(cells).unsqueeze(1)
@@ -93,7 +93,7 @@ class DualAttention(nn.Module):
             return maps
         cells = by_position(maps)
         # Scoring is faster with the channels first, and training with the positions first.
-        is_traced = is_tracing()
+        is_traced = isinstance(maps, Traced)
         total = maps if is_traced else cells
 
         def mix_channels(weights: Tensor, values: Tensor) -> Tensor:

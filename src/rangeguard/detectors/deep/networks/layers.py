@@ -20,14 +20,14 @@ from rangeguard.detectors.deep.networks.kernels import (
     transpose,
     turned,
 )
-from rangeguard.detectors.deep.networks.tracing import is_tracing
+from rangeguard.detectors.deep.networks.tracing import Traced
 
 KERNEL = 5
 
 
 def by_position(maps: Tensor) -> Tensor:
     """The maps as a contiguous (rows, positions, channels)."""
-    if is_tracing():
+    if isinstance(maps, Traced):
         return maps.transpose(1, 2)
     rows, channels, positions = maps.shape
     return transpose(turned(maps).reshape(-1, rows)).view(rows, positions, channels)
@@ -55,7 +55,7 @@ class Convolution(nn.Conv1d):
         self.register_buffer("taps", functional.one_hot(sources).float()[:, None], False)
 
     def forward(self, maps: Tensor) -> Tensor:
-        if is_tracing():
+        if isinstance(maps, Traced):
             return super().forward(_repeated(maps) if self.upsamples else maps)
         return convolve(maps, self.kernel(), self.out_channels)
 
@@ -80,7 +80,7 @@ class Block(nn.Module):
         self.register_buffer("variance", torch.ones(outputs, 1))
 
     def forward(self, maps: Tensor) -> Tensor:
-        if is_tracing():
+        if isinstance(maps, Traced):
             return self._traced(maps)
         return convolve_and_activate(
             maps, self.convolution.kernel(), self.mean, self.variance, self.training, self.pools
@@ -104,7 +104,7 @@ class Block(nn.Module):
         maps = (_repeated(maps) if self.convolution.upsamples else maps).unsqueeze(2)
         maps = _convolved(maps, np.concatenate(weights)[None], np.tile(bias, positions), positions)
         if self.pools:
-            maps = torch.maximum(*maps.split(len(bias), dim=1))
+            maps = torch.maximum(*maps.chunk(2, dim=1))
         return functional.leaky_relu(maps, SLOPE).squeeze(2)
 
 
@@ -116,7 +116,7 @@ class Front(nn.Sequential):
 
     def forward(self, maps: Tensor) -> Tensor:
         first, second = cast("tuple[Block, Block]", self)
-        if not is_tracing():
+        if not isinstance(maps, Traced):
             result: Tensor = second(first(maps))
             return result
         # ONNX Runtime works on 16 channels at a time, so two positions of 8 travel as one.

@@ -1,44 +1,58 @@
-"""Puts a trained PyTorch module into a scoring graph."""
+"""Puts a trained PyTorch network into a scoring graph, by recording what it does to an example.
 
-import io
-import warnings
+PyTorch's own exporters are deprecated (TorchScript) or add seconds to every fit (torch.export).
+Whatever does not depend on the profiles is simply computed, and becomes a constant. A network
+must keep the rows in its first axis, and may use the functions that `operators` lists.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor
 
+from rangeguard.detectors.deep.networks.operators import translate
 from rangeguard.graph import Value
-from rangeguard.graph.tracing import OPSET
 
 
-def is_tracing() -> bool:
-    """Whether this thread is inside `embed`, where only standard operators may be used."""
-    return bool(torch.jit.is_tracing())  # type: ignore[attr-defined, no-untyped-call]
+class Traced(Tensor):
+    """An example that depends on the profiles, with the graph's value that it stands for."""
+
+    value: Value
+
+    @classmethod
+    def __torch_function__(
+        cls,
+        function: Callable[..., Any],
+        types: Sequence[type],
+        args: Sequence[Any] = (),
+        kwargs: Mapping[str, Any] | None = None,
+    ) -> Any:
+        result = super().__torch_function__(function, types, args, kwargs)
+        examples = result if isinstance(result, tuple) and result else (result,)
+        if isinstance(examples[0], Traced):
+            found = translate(function.__name__, examples[0], _recorded(args), kwargs or {})
+            for example, value in zip(
+                examples, found if isinstance(found, Sequence) else [found], strict=True
+            ):
+                example.value = value
+        return result
 
 
-def embed(module: nn.Module, x: Value, cells: int) -> dict[str, Value]:
-    """Apply the module, in evaluation mode, to x of shape (n, cells).
+def embed(score: Callable[[Tensor], dict[str, Tensor]], x: Value, cells: int) -> dict[str, Value]:
+    """Apply a network, which is on the CPU in evaluation mode, to x of shape (n, cells)."""
+    example: Any = torch.ones(2, cells).as_subclass(Traced)
+    example.value = x
+    with torch.no_grad():
+        return {name: _recorded(output) for name, output in score(example).items()}
 
-    The module returns a dict of tensors, or one tensor, which is then named "features".
-    """
-    module.cpu().eval()
-    # Two rows, so that no axis of length one is mistaken for a constant.
-    example = torch.ones(2, cells)
-    exported = io.BytesIO()
-    with torch.no_grad(), warnings.catch_warnings():
-        outputs = module(example)
-        names = list(outputs) if isinstance(outputs, dict) else ["features"]
-        # The newer exporter takes seconds where this deprecated one takes milliseconds.
-        warnings.simplefilter("ignore", DeprecationWarning)
-        warnings.simplefilter("ignore", torch.jit.TracerWarning)  # type: ignore[attr-defined]
-        warnings.filterwarnings("ignore", "Constant folding")
-        torch.onnx.export(
-            module,
-            (example,),
-            exported,  # type: ignore[arg-type]
-            dynamo=False,
-            opset_version=OPSET,
-            input_names=["rows"],
-            output_names=names,
-            dynamic_axes={name: {0: "n"} for name in ["rows", *names]},
-        )
-    return x.graph.inline(exported.getvalue(), x)
+
+def _recorded(argument: Any) -> Any:
+    """With the graph's values for traced tensors, and arrays for the others."""
+    if isinstance(argument, Traced):
+        return argument.value
+    if isinstance(argument, Tensor):
+        return argument.detach().numpy()
+    if isinstance(argument, list | tuple):
+        return tuple(map(_recorded, argument))
+    return argument
