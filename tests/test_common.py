@@ -3,6 +3,7 @@
 import copy
 import json
 import os
+import pydoc
 import random
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import tracemalloc
 import warnings
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -19,8 +21,8 @@ from sklearn.base import clone
 from sklearn.utils.estimator_checks import estimator_checks_generator
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
-from rangeguard import Profiles, RangeguardError, Rejector
-from rangeguard.detectors import METHODS, detector_class, make_detector
+from rangeguard import Profiles, RangeguardError, Rejector, detectors
+from rangeguard.detectors import METHODS, detector_class, installed_methods, make_detector
 from rangeguard.metrics import auc
 
 CELLS = 32
@@ -97,11 +99,45 @@ def separates(novelty):
     return auc(novelty, IS_UNKNOWN) > 0.9
 
 
+# ----- The registry -----
+
+
+def test_help_and_editors_list_every_class():
+    source = Path(detectors.__file__).read_text(encoding="utf-8")
+    page = pydoc.plaintext.document(detectors)
+    for name in (detector_class(method).__name__ for method in METHODS):
+        assert name in dir(detectors)
+        assert f"class {name}(" in page
+        assert f" import {name} as {name}\n" in source
+
+
+def test_without_pytorch_a_network_names_the_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    assert set(installed_methods()) == {"match", *SHALLOW}
+    with pytest.raises(RangeguardError, match=r'pip install ".*\[deep\]'):
+        Rejector("dmmsvdd").fit(LIBRARY)
+
+
+def test_numpy_scalars_are_options():
+    given = {"epochs": np.int64(2), "learning_rate": np.float32(0.5), "standardise": np.False_}
+    found = make_detector("ae", seed=np.int32(3), **given).get_params()
+    assert json.dumps([found[name] for name in (*given, "seed")]) == "[2, 0.5, false, 3]"
+    with pytest.raises(RangeguardError, match=r"takes a value like 30, not 2\.5"):
+        make_detector("ae", epochs=np.float64(2.5))
+
+
+def test_every_method_but_match_has_the_same_preprocessing():
+    recipes = {detector_class(method).preprocessing for method in METHODS if method != "match"}
+    assert recipes == {"paper-a,compress:0.3"}
+
+
 # ----- scikit-learn's checks -----
 
-# The other checks apply too, but fit dozens of models for each method, so beyond the shallow
-# methods they run only when RANGEGUARD_ALL_CHECKS is set.
-FULLY_CHECKED = METHODS if os.environ.get("RANGEGUARD_ALL_CHECKS") else SHALLOW
+# The other checks fit dozens of models, so for match they run only with RANGEGUARD_ALL_CHECKS set.
+FULLY_CHECKED = METHODS if os.environ.get("RANGEGUARD_ALL_CHECKS") else [*SHALLOW, *TRAINED]
+# These ask for 7 digits, and a network's float32 sums round by the batch's size.
+# `test_a_score_does_not_depend_on_its_batch` asks the same of every method, to 4 digits.
+TOO_EXACT = {"check_methods_sample_order_invariance", "check_methods_subset_invariance"}
 QUICK_CHECKS = {
     "check_complex_data",
     "check_do_not_raise_errors_in_init_or_set_params",
@@ -129,6 +165,8 @@ def test_scikit_learn_checks(method, subtests):
     detector = make_detector(method, **options_for(method, MINIMAL))
     for estimator, check in estimator_checks_generator(detector):
         name = check.func.__name__
+        if method not in SHALLOW and name in TOO_EXACT:
+            continue
         if method in FULLY_CHECKED or name in QUICK_CHECKS:
             with subtests.test(name):
                 check(estimator)
@@ -155,6 +193,44 @@ def test_a_clone_refits_alike_with_scikit_learn_signs_and_global_generators_unto
 @every_method
 def test_unknown_targets_score_higher_than_known_ones(method):
     assert separates(shared_fit(method).novelty)
+
+
+def fading_pair(count, seed, stranger=False):
+    """Two scatterers that fade in turn. A stranger has a third, yet lies nearer the mean."""
+    rng = np.random.default_rng(seed)
+    first, second, third = np.exp(
+        -0.5 * ((np.c_[[10, 22, 16]] - np.arange(CELLS)) / np.c_[[1.5, 1.5, 0.7]]) ** 2
+    )
+    swing = rng.uniform(-1, 1, (count, 1)) * (0.2 if stranger else 1)
+    echoes = (1 + swing) * first + (1 - swing) * second + 0.7 * stranger * third
+    return 0.3 + echoes + rng.normal(0, 0.01, (count, CELLS))
+
+
+def faint_ripple(count, seed, stranger=False):
+    """A ripple of either sign in strong noise, which a stranger lacks."""
+    rng = np.random.default_rng(seed)
+    sign = rng.choice([-1, 1], (count, 1)) * (not stranger)
+    return (
+        1 + 0.12 * sign * np.sin(np.arange(CELLS) * np.pi / 8) + rng.normal(0, 0.1, (count, CELLS))
+    )
+
+
+@pytest.mark.parametrize("method", TRAINED)
+def test_a_network_passes_only_once_it_is_trained(method):
+    task, options = fading_pair, {"epochs": 10, "pretrain_epochs": 10, "batch_size": 32}
+    if method in ("conad", "mpn"):
+        options |= {"epochs": 25}
+    if method in ("dmmsvdd", "dmmsad"):
+        # A mixture does well on many random features, so these must learn the one that matters.
+        task, options = faint_ripple, options | {"epochs": 5, "pretrain_epochs": 20, "features": 1}
+
+    def auc_after(**changes):
+        detector = make_detector(method, None, 1, "cpu", **options_for(method, options | changes))
+        queries = np.r_[task(150, 1), task(150, 2, stranger=True)]
+        return auc(-detector.fit(task(320, 0)).score_samples(queries), IS_UNKNOWN)
+
+    assert auc_after(epochs=0, pretrain_epochs=0) < 0.7
+    assert auc_after() > 0.85
 
 
 def test_constant_or_reversed_scores_would_not_pass():

@@ -52,6 +52,23 @@ def test_a_killed_run_resumes_with_nothing_lost_or_redone(data, local, fits, tmp
     assert figures(resumed) == figures(local)
 
 
+def test_a_killed_run_leaves_no_workers(data, toys, tmp_path):
+    """Each worker holds the pipe open, so it ends only when they all have."""
+    write_native(data.train, tmp_path / "data.npz")
+    plan = replace(PLAN, methods=[f"{TOY}(fault='hang')"], with_match=False)
+    script = (
+        "from rangeguard import read; from rangeguard.experiments import *;"
+        f"benchmark('timing', Split.of(read('data.npz')), '.', {plan}, jobs=2)"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-c", script], cwd=tmp_path, stdout=subprocess.PIPE
+    ) as run:
+        assert run.stdout.readline().startswith(b"hanging")
+        run.kill()
+        run.communicate(timeout=30)
+    assert run.returncode == SIGKILL_STATUS
+
+
 def test_a_cell_runs_again_only_if_damaged_outdated_or_asked_for(data, toys, tmp_path):
     plan = replace(PLAN, repeats=1)
 

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,9 @@ class Centroid(BaseEstimator):
     def fit(self, X):
         if self.fault == "raise":
             raise ZeroDivisionError("no\ngood")
+        if self.fault == "hang":
+            print("hanging", flush=True)
+            time.sleep(90)
         if self.fault == "die" or self._number() == int(os.environ.get("TOY_FATAL_FIT", -1)):
             os.kill(os.getpid(), signal.SIGKILL)
         self.mean_ = X.mean(axis=0)
