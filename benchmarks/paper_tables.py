@@ -1,25 +1,27 @@
 """Runs the studies of paper_studies.py and prints the tables of docs/results.md.
 
-    python benchmarks/paper_tables.py VEHICLES FOLDER [--update docs/results.md] [--redo match]
+    python benchmarks/paper_tables.py DATA FOLDER [--update docs/results.md] [--redo match]
 
-VEHICLES holds train.npz, test.npz and libraries.json. FOLDER keeps the finished cells, so that the
-run resumes, and gets one page of figures per study.
+DATA holds sequences.npz, and mstar/ with train.npz, test.npz, others.npz and libraries.json.
+FOLDER keeps the finished cells, so that the run resumes. It needs the extra `peers`.
 """
 
 import argparse
-import re
 import sys
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 
-from paper_studies import STUDIES, load
+from pages import show
+from paper_studies import studies
 
+from rangeguard.core.wording import percent
 from rangeguard.experiments import benchmark, summarise
 from rangeguard.experiments.export import markdown_table
 from rangeguard.experiments.protocols import PROTOCOLS
 from rangeguard.experiments.store import Store
 from rangeguard.experiments.tables import HEADINGS, distinct, select
-from rangeguard.report.benchmark_page import write_benchmark
 
 # Dong et al., Remote Sensing 16(4):649, 2024, on measured aircraft: mean AUC and F1 of Table 2,
 # AUC with 3,750 and 30,000 profiles of Table 3, and AUC of Table 4.
@@ -54,6 +56,18 @@ TABLE_4 = {
     "dmmsad": (75.41,),
 }
 DATA = {"vehicles": "Vehicles", "aircraft": "Simulated aircraft", "ships": "Simulated ships"}
+# Each row of the tables of conditions: its study, and the condition as `benchmark` names it.
+CONDITIONS = {
+    **{name: ("degraded", name) for name in ("plain", "cropped", "noisy", "faint")},
+    "serial": ("other-vehicles", "serial"),
+    "variant": ("variants", "serial"),
+    "family": ("families", "family"),
+    "steep": ("other-vehicles", "steep"),
+    "sequence": ("sequences", "sequence"),
+    "faint-aircraft": ("faint-aircraft", "very-faint"),
+    "ships": ("new-hulls", "plain"),
+    "track": ("degraded", "track"),
+}
 
 
 def column(runs, figure, spread=True, **where):
@@ -78,8 +92,8 @@ def joined(columns, methods=None):
     return markdown_table([["Method", *columns], *rows])
 
 
-def each_set(runs, make, study=""):
-    return {title: make(runs[name + study]) for name, title in DATA.items() if name + study in runs}
+def each_set(runs, make):
+    return {title: make(runs[name]) for name, title in DATA.items()}
 
 
 def ranked(runs, figure="auc"):
@@ -100,10 +114,10 @@ def error_ratios(runs):
 
 def by_share(runs):
     shares = distinct(runs, "share")
-    columns = {percent(share): column(runs, "auc", share=share) for share in shares}
+    columns = {percent(share, exact=True): column(runs, "auc", share=share) for share in shares}
     for word in ("seen", "unseen"):
         for share in (shares[0], shares[-1]):
-            heading = f"{word.capitalize()}, {percent(share)}"
+            heading = f"{word.capitalize()}, {percent(share, exact=True)}"
             columns[heading] = column(runs, f"auc_{word}", False, share=share)
     return joined(columns)
 
@@ -134,17 +148,32 @@ def by_size(runs):
     return {f"{size.mean:,.0f}": column(runs, "auc", fraction=f) for f, size in sizes.items()}
 
 
-def by_condition(runs):
-    names = distinct(runs, "condition")
-    columns = {f"AUC, {name}": column(runs, "auc", False, condition=name) for name in names}
-    return joined(
-        columns | {name.capitalize(): at_threshold(runs, condition=name) for name in names}
-    )
+def conditions(runs):
+    """AUC with one row per condition, and then match beside the best of the others."""
+    chosen = {name: select(runs[study], condition=own) for name, (study, own) in CONDITIONS.items()}
+    methods = sorted(distinct(chosen["plain"], "method"), key=lambda method: method != "match")
+    aucs = {
+        name: {method: summarise(own, "auc", method=method).mean for method in methods}
+        for name, own in chosen.items()
+    }
+    aucs["mean"] = {m: fmean(aucs[name][m] for name in aucs if name != "track") for m in methods}
+    every = [[name, *(f"{row[method]:.1f}" for method in methods)] for name, row in aucs.items()]
+    best = []
+    for name, own in chosen.items():
+        rival = max(set(methods) - {"match"}, key=aucs[name].get)
+        ours, its = aucs[name]["match"], aucs[name][rival]
+        rates = at_threshold(own)["match"]
+        best.append([name, f"{ours:.1f}", rival, f"{its:.1f}", f"{ours - its:+.1f}", rates])
+    headings = ["Condition", "match", "Best other", "Its AUC", "Lead", "False alarms / caught"]
+    return {
+        "conditions": markdown_table([headings, *best]),
+        "rivals": markdown_table([["Condition", *methods], *every]),
+    }
 
 
 def tables(runs):
-    order, pollution, several = ranked(runs["vehicles"]), runs["ships-pollution"], "several-normal"
-    paper_b = [method for method in distinct(pollution, "method") if method != "match"]
+    order, pollution = ranked(runs["vehicles"]), runs["pollution"]
+    decided = [m for m in order if summarise(runs["vehicles"], "caught", method=m).count]
     in_paper = {"Paper A, 3,750": published(TABLE_3), "Paper A, 30,000": published(TABLE_3, 1)}
     found = {
         name: joined(
@@ -153,18 +182,20 @@ def tables(runs):
         )
         for place, name in enumerate(["auc", "oracle_f1"])
     }
-    found |= {
-        "threshold": joined(each_set(runs, at_threshold), order),
+    return found | {
+        **conditions(runs),
+        "threshold": joined(each_set(runs, at_threshold), decided),
         "errors": error_ratios(runs),
         "published": joined(
-            {"Paper A": published(TABLE_2)}
-            | each_set(runs, lambda r: column(r, "auc"), "-published")
+            {
+                "Paper A": published(TABLE_2),
+                "Our defaults": column(runs["vehicles"], "auc"),
+                "Its settings": column(runs["published"], "auc"),
+            }
         ),
-        "vehicles-sizes": joined(by_size(runs["vehicles-sizes"])),
-        "aircraft-sizes": joined(in_paper | by_size(runs["aircraft-sizes"])),
+        "sizes": joined(in_paper | by_size(runs["sizes"])),
         "ablation": joined(
-            {"Paper A": published(TABLE_4)}
-            | each_set(runs, lambda r: column(r, "auc"), "-ablation")
+            {"Paper A": published(TABLE_4), "Vehicles": column(runs["ablation"], "auc")}
         ),
         "exposed": joined(
             {
@@ -174,65 +205,44 @@ def tables(runs):
             },
             ["dmmsvdd", "dmmsad", "deep-svdd", "deep-sad"],
         ),
-        "pollutants": change_by_type(pollution, paper_b, 0.1),
-        "labelled-types": change_by_type(runs["ships-labelled"], ["deep-sad"], 0.1),
         "normal-classes": joined(
             by_setting(pollution, share=0)
-            | {HEADINGS["fit_seconds"]: column(runs["ships-timing"], "fit_seconds")}
+            | {"Mean": column(pollution, "auc", False, share=0)}
+            | {"Three classes normal": column(runs["several-normal"], "auc", False)}
+            | {HEADINGS["fit_seconds"]: column(pollution, "fit_seconds", False, share=0)}
         ),
-        several: joined(
-            by_setting(runs[f"ships-{several}"])
-            | {"Mean": column(runs[f"ships-{several}"], "auc")}
-            | {"One normal class": column(pollution, "auc", share=0)}
-        ),
+        "pollution": by_share(pollution),
+        "pollutants": change_by_type(pollution, distinct(pollution, "method"), 0.1),
+        "labelled": by_share(runs["labelled"]),
+        "labelled-types": change_by_type(runs["labelled"], ["deep-sad"], 0.1),
     }
-    for study, (_, protocol, _) in STUDIES.items():
-        if protocol in ("pollution", "labelled"):
-            found[study] = by_share(runs[study])
-        elif protocol == "conditions":
-            found[study] = by_condition(runs[study])
-    return found
-
-
-def update(path, found):
-    """Replace the table that follows each `<!-- name -->` line."""
-
-    def fill(marker):
-        return f"<!-- {marker[1]} -->\n{found[marker[1]]}\n"
-
-    text = path.read_text(encoding="utf-8")
-    path.write_text(re.sub(r"<!-- (\S+) -->\n(?:\|.*\n)*", fill, text), encoding="utf-8")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("vehicles", type=Path)
+    parser.add_argument("data", type=Path)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--update", type=Path, help="a page whose tables to replace")
-    parser.add_argument("--redo", choices=["match"], help="fit its stored cells again")
+    parser.add_argument("--redo", action="append", default=[], help="a method to fit again")
+    parser.add_argument("--jobs", type=int, help="fits at once; by default one a core")
     arguments = parser.parse_args()
-    sets, runs = load(arguments.vehicles), {}
-    plans = {
-        study: (protocol, sets[name][0], replace(sets[name][1], **changes))
-        for study, (name, protocol, changes) in STUDIES.items()
-    }
-    if arguments.redo:
-        for protocol, data, plan in plans.values():
-            store = Store(arguments.folder / "cells", data)
-            cells = (trial.cell for trial in plan.trials(PROTOCOLS[protocol], data))
-            store.discard(store.key(cell) for cell in cells if cell.method.name == arguments.redo)
-    for study, (protocol, data, plan) in plans.items():
-        print(study, file=sys.stderr)
-        results = benchmark(protocol, data, arguments.folder, plan)
-        for failure in results.failures:
-            print(f"failed: {failure}", file=sys.stderr)
-        write_benchmark(results, arguments.folder / study)
-        runs[study] = results.experiments[protocol].runs
-    found = tables(runs)
-    for name, table in found.items():
-        print(f"<!-- {name} -->\n{table}\n")
-    if arguments.update:
-        update(arguments.update, found)
+    chosen, runs = list(studies(arguments.data)), defaultdict(list)
+    # All at once, since studies share cells.
+    for study in chosen:
+        store = Store(arguments.folder / "cells", study.data)
+        cells = (trial.cell for trial in study.plan.trials(PROTOCOLS[study.protocol], study.data))
+        store.discard(store.key(cell) for cell in cells if cell.method.name in arguments.redo)
+    for study in chosen:
+        results = benchmark(
+            study.protocol,
+            study.data,
+            arguments.folder,
+            study.plan,
+            jobs=arguments.jobs,
+            log=lambda line, name=study.name: print(f"{name}: {line}", file=sys.stderr),
+        )
+        runs[study.name] += results.experiments[study.protocol].runs
+    show(tables(runs), arguments.update)
 
 
 if __name__ == "__main__":
