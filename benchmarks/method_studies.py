@@ -1,21 +1,25 @@
-"""Measures the DMMSVDD tables in docs/deep-methods.md, over four draws of the known types.
+"""Measures the tables of docs/methods.md and docs/deep-methods.md, on four draws of known types.
 
-    python benchmarks/dmmsvdd_study.py options TRAIN.npz
-    python benchmarks/dmmsvdd_study.py enroll TRAIN.npz TEST.npz
+    python benchmarks/method_studies.py preprocessing|baselines|options|enroll VEHICLES [PAGE]
 
-`options` changes one option at a time. So that no test file shapes a default, it withholds every
-fifth 8-degree aspect sector of the training file and scores all the types there.
-`enroll` adds the last known type to a model of the others, and compares that with a refit.
+VEHICLES holds train.npz and test.npz. The table is printed, and replaces its namesake in PAGE.
+So that no test file shapes a default, all but `enroll` withhold every fifth 8-degree aspect sector
+of the training file and score all the types there.
 """
 
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pages import show
+from scipy.stats import spearmanr
 from sklearn.neighbors import NearestNeighbors
 from sklearn.pipeline import make_pipeline
 
@@ -23,8 +27,10 @@ from rangeguard import Profiles, Rejector, read
 from rangeguard.core.checkpoints import resumable
 from rangeguard.core.profiles import Array
 from rangeguard.detectors import Dmmsvdd, make_detector
+from rangeguard.detectors.base import Detector
 from rangeguard.metrics import auc
 from rangeguard.preprocess import make_steps
+from rangeguard.simulate import simulate
 
 SPLITS = 4
 KNOWN_SHARE = 0.6
@@ -49,14 +55,17 @@ CHANGES: list[dict[str, Any]] = [
 
 
 @dataclass
-class Split:
+class Draw:
     known: Array
     queries: Array
     is_unknown: Array
 
-    def preprocessed(self, recipe: str) -> "Split":
+    def preprocessed(self, recipe: str) -> "Draw":
         steps = make_pipeline(*make_steps(recipe)).fit(self.known)
-        return Split(steps.transform(self.known), steps.transform(self.queries), self.is_unknown)
+        return Draw(steps.transform(self.known), steps.transform(self.queries), self.is_unknown)
+
+    def auc_of(self, detector: Detector) -> float:
+        return auc(-detector.score_samples(self.queries), self.is_unknown)
 
 
 def libraries(train: Profiles) -> list[Array]:
@@ -66,11 +75,11 @@ def libraries(train: Profiles) -> list[Array]:
     return [rng.permutation(types)[: round(KNOWN_SHARE * len(types))] for _ in range(SPLITS)]
 
 
-def splits(train: Profiles) -> Iterator[Split]:
+def splits(train: Profiles) -> Iterator[Draw]:
     for number, known_types in enumerate(libraries(train)):
         is_known = np.isin(train.labels, known_types)
         withheld = train.aspect_deg // SECTOR_DEG % 5 == number
-        yield Split(
+        yield Draw(
             train.profiles[is_known & ~withheld], train.profiles[withheld], ~is_known[withheld]
         )
 
@@ -80,14 +89,14 @@ def nearest_neighbour_auc(known: Array, queries: Array, is_unknown: Array) -> fl
     return auc(distances[:, 0], is_unknown)
 
 
-def measure(settings: Mapping[str, Any], split: Split, seed: int) -> list[float]:
+def measure(settings: Mapping[str, Any], split: Draw, seed: int) -> list[float]:
     """The AUC of DMMSVDD, and of the nearest neighbour among its features and among its inputs."""
     options = {**settings, "seed": seed}
     split = split.preprocessed(options.pop("preprocess"))
     detector = make_detector("dmmsvdd", **options).fit(split.known)
     features = (detector.program_.run(x, "features")[0] for x in (split.known, split.queries))
     return [
-        auc(-detector.score_samples(split.queries), split.is_unknown),
+        split.auc_of(detector),
         nearest_neighbour_auc(*features, split.is_unknown),
         nearest_neighbour_auc(split.known, split.queries, split.is_unknown),
     ]
@@ -141,13 +150,68 @@ def enroll_table(train: Profiles, test: Profiles) -> Iterator[list[str]]:
         yield [name, *(f"{value:.1f}" for value in np.mean(rows, axis=0))]
 
 
+def simulated(fleet: str, per_type: int, libraries: list[list[int]]) -> Iterator[Draw]:
+    """Other recordings than those of docs/results.md."""
+    train, test = simulate(fleet, per_type=per_type, seed=5)
+    for numbers in libraries:
+        types = np.unique(train.labels)[numbers]
+        known = train.profiles[np.isin(train.labels, types)]
+        yield Draw(known, test.profiles, ~np.isin(test.labels, types))
+
+
+def preprocessing_table(train: Profiles) -> Iterator[list[str]]:
+    """The neighbour methods, on which the compression tells most."""
+    exponents = (1, 0.5, 0.3, 0.1)
+    methods = {f"`lof` with {k}": ("lof", {"neighbours": k}) for k in (5, 48)} | {
+        "`kde`": ("kde", {})
+    }
+    sets = {
+        "vehicles": list(splits(train)),
+        "simulated aircraft": list(
+            simulated("aircraft", 150, [[0, 1, 3, 5, 7, 8], [2, 3, 4, 6, 8, 9]])
+        ),
+        "simulated ships": list(simulated("ships", 800, [[0], [1], [2], [3]])),
+    }
+
+    def mean_auc(draws: list[Draw], exponent: float, method: str, options: dict[str, Any]) -> str:
+        parts = [draw.preprocessed(f"paper-a,compress:{exponent}") for draw in draws]
+        aucs = [part.auc_of(make_detector(method, **options).fit(part.known)) for part in parts]
+        return f"{100 * np.mean(aucs):.1f}"
+
+    yield ["Exponent", *map(str, exponents)]
+    for (name, draws), (label, method) in product(sets.items(), methods.items()):
+        yield [f"{label}, {name}", *(mean_auc(draws, each, *method) for each in exponents)]
+
+
+def baselines_table(train: Profiles) -> Iterator[list[str]]:
+    """What HRN learns, and what MPN's two errors are worth."""
+    found: dict[str, list[float]] = defaultdict(list)
+    for seed, raw in enumerate(splits(train)):
+        split = raw.preprocessed(Dmmsvdd.preprocessing)
+        known, queries = (x - x.mean(1, keepdims=True) for x in (split.known, split.queries))
+        template = queries @ known.mean(axis=0)
+        hrn = make_detector("hrn", seed=seed).fit(split.known)
+        agreement = spearmanr(hrn.score_samples(split.queries), template).statistic
+        found["`hrn`: rank correlation with the mean template's score"].append(agreement)
+        found["`hrn`: AUC"].append(split.auc_of(hrn))
+        found["The mean template: AUC"].append(auc(-template, split.is_unknown))
+        for share in (0.0, 0.1, 0.5, 1.0):
+            mpn = make_detector("mpn", seed=seed, compactness_share=share).fit(split.known)
+            found[f"`mpn` with `compactness_share={share:g}`: AUC"].append(split.auc_of(mpn))
+    yield ["Figure", "Percent"]
+    yield from ([name, f"{100 * np.mean(values):.1f}"] for name, values in found.items())
+
+
 if __name__ == "__main__":
-    match sys.argv[1:]:
-        case ["options", train_path]:
-            table = options_table(read(train_path))
-        case ["enroll", train_path, test_path]:
-            table = enroll_table(read(train_path), read(test_path))
-        case _:
-            sys.exit(__doc__)
-    for row in table:
-        print(f"| {' | '.join(row)} |", flush=True)
+    tables = {
+        "preprocessing": preprocessing_table,
+        "baselines": baselines_table,
+        "options": options_table,
+        "enroll": lambda train: enroll_table(train, read(Path(sys.argv[2], "test.npz"))),
+    }
+    if len(sys.argv) not in (3, 4) or sys.argv[1] not in tables:
+        sys.exit(__doc__)
+    headings, *rows = tables[sys.argv[1]](read(Path(sys.argv[2], "train.npz")))
+    rule = ["---", *["--:"] * (len(headings) - 1)]
+    table = "\n".join(f"| {' | '.join(row)} |" for row in (headings, rule, *rows))
+    show({sys.argv[1]: table}, *map(Path, sys.argv[3:]))
