@@ -16,8 +16,9 @@ if TYPE_CHECKING:
     from rangeguard.core.progress import show_progress
     from rangeguard.io import read
     from rangeguard.rejector import Rejector
+    from rangeguard.signal.bursts import integrate
 
-__all__ = ["Decisions", "Profiles", "RangeguardError", "Rejector", "read", "show_progress"]
+__all__ = ["Decisions", "Profiles", "RangeguardError", "Rejector", "integrate", "read", "show_progress"]
 
 # Imported on first use, so that `rangeguard --help` loads no numerical library.
 _MODULES = {
@@ -25,6 +26,7 @@ _MODULES = {
     "Profiles": "core.profiles",
     "RangeguardError": "core.errors",
     "Rejector": "rejector",
+    "integrate": "signal.bursts",
     "read": "io",
     "show_progress": "core.progress",
 }

@@ -4,6 +4,7 @@ What changes a library is imported where it is used, so that scoring never waits
 """
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import fields
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self, cast
@@ -16,11 +17,16 @@ from rangeguard.core.decisions import JUDGED, Decisions
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.files import StrPath
 from rangeguard.core.profiles import Array, Profiles, as_profiles
+from rangeguard.model.field import adapt, to_library
 from rangeguard.model.file import load_model, save_model
+from rangeguard.model.misfit import misfit
+from rangeguard.model.rates import TypeRate, type_rates
 from rangeguard.model.record import DECIDING_OUTPUTS, Model, Settings
 from rangeguard.model.selftest import NoiseLevel
+from rangeguard.signal.geometry import Geometry
 from rangeguard.signal.levels import mismatches
 from rangeguard.thresholds.calibration import needed_for
+from rangeguard.thresholds.holdout import HoldOut
 from rangeguard.thresholds.tracks import Tracks
 
 if TYPE_CHECKING:
@@ -111,69 +117,120 @@ class Rejector:
             known = known.replace(labels=y)
         known.require_valid()
         examples = (
-            None if unknown is None else _checked(unknown, known.shape, known.channels).profiles
+            None if unknown is None else _examples(unknown, known)
         )
         with resumable(checkpoints):
             self.model_ = fitted(settings, known, examples, self_test)
         return self
 
-    def decide(self, data: Data, *, by_track: bool = False, allow_bad: bool = False) -> Decisions:
+    def decide(
+        self,
+        data: Data,
+        *,
+        by_track: bool = False,
+        allow_bad: bool = False,
+        aspect_error: float | None = None,
+        check_units: bool = True,
+    ) -> Decisions:
         """Decide on each profile, or on each track.
 
         Parameters
         ----------
         data : Profiles, or an array (n, cells) or (n, channels, cells)
+            With another cell size, window or elevation, the model is remade as by `for_field`.
         by_track : bool
             Give one decision for each track of `data`, in order of first appearance.
         allow_bad : bool
             Call a non-finite, negative or all-zero profile unknown; otherwise it is an error.
+        aspect_error : float, optional
+            Use the data's `aspect_deg`, a tracker's estimate with this RMS error in degrees.
+        check_units : bool
+            Refuse data that is clearly in other units than the library.
         """
-        model = self._model
-        data = _shaped(data, model.geometry.shape, model.geometry.channels)
+        data = self._as_profiles(data)
         if not allow_bad:
             data.require_valid()
+        model = self._adapted(Geometry.of(data, aspect_error), data.source)
+        if check_units:
+            model.require_units(data)
         novelty, label, set_aside = model.score(data)
         p_value = model.calibration.p_values(novelty)
-        unknown = self._rejects(p_value) | (set_aside != JUDGED)
+        model.calibration.require_enough_for(self.false_alarm)
+        unknown = (p_value <= self.false_alarm) | (set_aside != JUDGED)
         decisions = Decisions(novelty, p_value, unknown, label, set_aside=set_aside)
         if by_track:
             return Tracks().add(data, decisions).decide(model.calibration, self.false_alarm)
         return decisions
+
+    def for_field(
+        self,
+        cells: int | None = None,
+        cell_m: float | None = None,
+        channels: Sequence[str] | None = None,
+        pulses: int | None = None,
+        coherent: bool | None = None,
+        elevation: bool = False,
+        aspect_error: float | None = None,
+    ) -> Self:
+        """A rejector whose model and threshold are made for another radar. This one stays as it is.
+
+        Parameters
+        ----------
+        cells, cell_m, channels, pulses, coherent : optional
+            What the field's profiles are, as in `Profiles`; by default, what the model takes.
+        elevation : bool
+            Whether each profile comes with `elevation_deg`.
+        aspect_error : float, optional
+            If each comes with a tracker's `aspect_deg`, its RMS error in degrees.
+        """
+        names = self._model.geometry.channels if channels is None else tuple(channels)
+        cells = cells or self.cells
+        wanted = Geometry(cells, cell_m, names, pulses, coherent, elevation, aspect_error)
+        adapted = copy(self)
+        adapted.model_ = self._adapted(wanted, "the field")
+        return adapted
 
     def explain(self, data: Data) -> dict[str, Array]:
         """The views behind the scores, one row per profile.
 
         `seen` is the profile as the method sees it and `expected` its closest library match or
         reconstruction; `features` is the method's feature vector; `step0`, `step1`, ... follow
-        the preprocessing; attention networks add `attention`.
+        the preprocessing; `clarity` is its height above its noise in dB; attention networks add
+        `attention`.
         """
-        model = self._model
+        data = self._valid(data)
+        model = self._adapted(Geometry.of(data), data.source)
         views = [name for name in model.program.outputs if name not in DECIDING_OUTPUTS]
-        data = _checked(data, model.geometry.shape, model.geometry.channels)
         return dict(zip(views, model.run(data, *views), strict=True))
 
     def check(self, data: Data) -> list[str]:
-        """Sentences on how the data's units or noise level are far from the library's, if so."""
-        model = self._model
-        data = _shaped(data, model.geometry.shape, model.geometry.channels)
-        good = np.delete(data.profiles, list(data.bad_rows()), axis=0).reshape(-1, data.cells)
-        return mismatches(model.levels, good, model.depends_on_gain) if len(good) else []
+        """Sentences on how the data's units, noise or range axis seem unlike the library's."""
+        data = self._as_profiles(data)
+        model = self._adapted(Geometry.of(data), data.source)
+        good = np.delete(data.profiles, list(data.bad_rows()), axis=0)
+        if not len(good):
+            return []
+        return mismatches(model.levels, good, model.depends_on_gain) or misfit(model, data)
 
-    def calibrate(self, known: Data, false_alarm: float | None = None) -> Self:
-        """Reset the threshold, without retraining.
+    def calibrate(
+        self, known: Data, false_alarm: float | None = None, *, aspect_error: float | None = None
+    ) -> Self:
+        """Reset the threshold, without retraining. Data that the model cannot judge is refused.
 
         Parameters
         ----------
-        known : Profiles, or an array (n, cells)
+        known : Profiles, or an array (n, cells) or (n, channels, cells)
             Field profiles of known targets, from many passes, and none of them in the library.
         false_alarm : float, optional
             A new rate.
+        aspect_error : float, optional
+            As in `decide`. The model then always takes the tracker's aspect.
         """
         from rangeguard.model.recalibration import recalibrated
 
-        model = self._model
-        known = self.respelled(_checked(known, model.geometry.shape, model.geometry.channels))
+        known = self.respelled(self._valid(known))
         rate = self.false_alarm if false_alarm is None else false_alarm
+        model = self._adapted(Geometry.of(known, aspect_error), known.source, recalibrating=True)
         self.model_ = recalibrated(model, known, rate, self._settings.seed)
         self.false_alarm = rate
         return self
@@ -183,14 +240,12 @@ class Rejector:
 
         Parameters
         ----------
-        new : Profiles, or an array (n, cells)
+        new : Profiles, or an array (n, cells) or (n, channels, cells)
             With labels if the library has them, and otherwise without.
         """
         from rangeguard.model.changes import enrolled
 
-        model = self._model
-        new = self.respelled(_checked(new, model.geometry.shape, model.geometry.channels))
-        self.model_ = enrolled(self._settings, model, new)
+        self.model_ = enrolled(self._settings, self._model, self.respelled(self._valid(new)))
         return self
 
     def remove(self, *types: str | Sequence[str]) -> Self:
@@ -220,11 +275,14 @@ class Rejector:
         rejector.model_ = model
         return rejector
 
-    def export(self, path: StrPath) -> None:
-        """Write one ONNX graph from raw profile to novelty, p-value, decision and type."""
+    def export(self, path: StrPath, *, by_track: bool = False, bursts: bool = False) -> None:
+        """Write one ONNX graph from raw profile to decision.
+
+        With `by_track` it also decides on tracks, and with `bursts` it takes pulses.
+        """
         from rangeguard.model.export import export_model
 
-        export_model(path, self._model, self.false_alarm)
+        export_model(path, self._model, self.false_alarm, by_track=by_track, bursts=bursts)
 
     @property
     def cells(self) -> int:
@@ -246,6 +304,11 @@ class Rejector:
     def false_alarm_interval(self) -> tuple[float, float]:
         """A 95% interval on the true rate, for targets like those that set the threshold."""
         return self._model.calibration.interval(self.false_alarm)
+
+    @property
+    def type_rates(self) -> list[TypeRate]:
+        """Each type's own false-alarm rate, and how many more profiles a thin one needs."""
+        return type_rates(self._model, self.false_alarm)
 
     @property
     def expected_catch(self) -> float | None:
@@ -302,13 +365,39 @@ class Rejector:
         found = ((name, spellings.get(name.strip().casefold(), [])) for name in names)
         return [same[0] if len(same) == 1 else name for name, same in found]
 
-    def _rejects(self, p_value: Array) -> Array:
-        if len(self.model_.calibration.novelty) < needed_for(self.false_alarm):
-            raise RangeguardError(
-                f"a false-alarm rate of {self.false_alarm:g} needs {needed_for(self.false_alarm)} "
-                "held-out profiles, more than this model has; calibrate it on more"
-            )
-        return p_value <= self.false_alarm
+    def _as_profiles(self, data: Data) -> Profiles:
+        """A bare array has the model's channels."""
+        if isinstance(data, Profiles):
+            return data
+        geometry = self._model.geometry
+        is_one = len(geometry.shape) > 1 and np.shape(data) == geometry.shape
+        values = np.asanyarray(data)[None] if is_one else data
+        return Profiles(values, channels=geometry.channels if np.ndim(values) == 3 else None)
+
+    def _valid(self, data: Data) -> Profiles:
+        data = self._as_profiles(data)
+        data.require_valid()
+        return data
+
+    def _adapted(self, wanted: Geometry, source: str, recalibrating: bool = False) -> Model:
+        model, key = self._model, (wanted, self.false_alarm)
+        refit = self._refit if self.method == "match" else None
+        if recalibrating:
+            return adapt(model, wanted, refit, source, recalibrating=True)
+        if key not in model.adapted:
+            adapted = adapt(model, wanted, refit, source)
+            if adapted is model:
+                return model
+            model.adapted[key] = adapted
+        return model.adapted[key]
+
+    def _refit(
+        self, known: Profiles, unknown: Array | None, held: HoldOut, aspect_error: float | None
+    ) -> Model:
+        from rangeguard.model.fitting import fit_model
+
+        model = self._model
+        return fit_model(self._settings, known, unknown, held, aspect_error, earlier=model, self_test=model.is_self_tested)
 
 
 def _are_labels(second: Data | None, known: Profiles) -> bool:
@@ -324,19 +413,9 @@ def _are_labels(second: Data | None, known: Profiles) -> bool:
     return values.shape in ((len(known),), (len(known), 1)) and not is_profile
 
 
-def _shaped(data: Data, shape: tuple[int, ...], channels: Sequence[str] | None = None) -> Profiles:
-    if not isinstance(data, Profiles):
-        data = Profiles(data, channels=channels if np.ndim(data) == 3 else None)
-    if data.shape != shape:
-        found, wanted = (" x ".join(map(str, each)) for each in (data.shape, shape))
-        raise RangeguardError(
-            f"{data.source}: has {found} cells per profile, from row {data.first_row}, but "
-            f"the library has {wanted}; use the same range window, or fit on this one"
-        )
-    return data
-
-
-def _checked(data: Data, shape: tuple[int, ...], channels: Sequence[str] | None = None) -> Profiles:
-    data = _shaped(data, shape, channels)
-    data.require_valid()
-    return data
+def _examples(unknown: Data, known: Profiles) -> Array:
+    """Unknown examples in the library's geometry."""
+    if not isinstance(unknown, Profiles):
+        unknown = Profiles(unknown, channels=known.channels, source="the unknown examples")
+    unknown.require_valid()
+    return to_library(unknown, known).profiles

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from rangeguard.cli.arguments import (
+    AspectError,
     Data,
     Device,
     ModelFile,
@@ -42,6 +43,9 @@ def fit(
     preprocess: Annotated[
         str | None, typer.Option(help="Steps such as paper-a,compress:0.5,minmax,pca.")
     ] = None,
+    self_test: Annotated[
+        bool, typer.Option(help="Let each type play the stranger, to learn what will be caught.")
+    ] = True,
     seed: Seed = 0,
     device: Device = "auto",
 ) -> None:
@@ -69,7 +73,8 @@ def fit(
     with show_progress():
         known = read(data, **reading)
         examples = read(unknown, cells=known.cells, **unknown_reading) if unknown else None
-        rejector.fit(known, examples, checkpoints=output.with_name(f".{output.name}.training"))
+        checkpoints = output.with_name(f".{output.name}.training")
+        rejector.fit(known, examples, self_test=self_test, checkpoints=checkpoints)
     rejector.save(output)
     describe_model(rejector, output)
 
@@ -83,6 +88,7 @@ def calibrate(
     false_alarm: Annotated[
         float | None, typer.Option(help="A new rate; by default the model's own.")
     ] = None,
+    aspect_error: AspectError = None,
 ) -> None:
     """Reset the threshold from field profiles of known targets."""
     from rangeguard.io import read
@@ -92,7 +98,7 @@ def calibrate(
     rejector = Rejector.load(model)
     with show_progress():
         field = read(data, cells=rejector.cells, **reading)
-        rejector.calibrate(field, false_alarm)
+        rejector.calibrate(field, false_alarm, aspect_error=aspect_error)
     for mismatch in rejector.check(field):
         note(f"{field.source}: {mismatch}")
     rejector.save(output)
@@ -110,16 +116,18 @@ def enroll(
     """Add types or profiles to the library."""
     from rangeguard.io import read
     from rangeguard.rejector import Rejector
+    from rangeguard.signal.levels import mismatches
 
     check_output(output, data, reading, model)
     rejector = Rejector.load(model)
+    before = rejector.model_
     with show_progress():
         new = read(data, cells=rejector.cells, **reading)
         if label:
             new = new.replace(labels=[label] * len(new))
-        for mismatch in rejector.check(new):
-            note(f"{new.source}: {mismatch}")
         rejector.enroll(new)
+    for mismatch in mismatches(before.levels, new.profiles, before.depends_on_gain):
+        note(f"{new.source}: {mismatch}")
     rejector.save(output)
     describe_model(rejector, output)
 
@@ -138,16 +146,3 @@ def remove(
         rejector.remove(types)
     rejector.save(output)
     describe_model(rejector, output)
-
-
-def export(
-    model: ModelFile,
-    output: Annotated[Path, typer.Option("--output", "-o", help="The .onnx file to write.")],
-) -> None:
-    """Write one ONNX graph from raw profile to decision."""
-    from rangeguard.rejector import Rejector
-
-    refuse_overwrite(output, [model])
-    rejector = Rejector.load(model)
-    rejector.export(output)
-    say(f"Wrote {output}: profiles (n x {rejector.cells}) to novelty, p_value, unknown and type")

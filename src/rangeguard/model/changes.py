@@ -9,6 +9,8 @@ import numpy as np
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import ANGLE_COLUMNS, Array, Profiles, concatenate
 from rangeguard.detectors import detector_class
+from rangeguard.model.copies import are_originals
+from rangeguard.model.field import to_library
 from rangeguard.model.fitting import fit_model
 from rangeguard.model.record import Memory, Model, Settings, provenance_entry
 from rangeguard.thresholds.holdout import HoldOut, hold_out
@@ -17,9 +19,10 @@ from rangeguard.thresholds.holdout import HoldOut, hold_out
 def fitted(settings: Settings, known: Profiles, unknown: Array | None, self_test: bool) -> Model:
     _require_types(known)
     # Copies, since the caller may go on to fill the same buffers with other data.
-    known, unknown = known.copy(), None if unknown is None else unknown.copy()
-    model = fit_model(settings, known, unknown, hold_out(known, settings.seed), self_test=self_test)
-    return replace(model, provenance=[provenance_entry("fit", known)])
+    library, unknown = known[are_originals(known)], None if unknown is None else unknown.copy()
+    held = hold_out(library, settings.seed)
+    model = fit_model(settings, library, unknown, held, self_test=self_test)
+    return replace(model, provenance=[provenance_entry("fit", known) | {"self_test": self_test}])
 
 
 def enrolled(settings: Settings, model: Model, new: Profiles) -> Model:
@@ -33,12 +36,16 @@ def enrolled(settings: Settings, model: Model, new: Profiles) -> Model:
             f"{new.source}: has labels but the library has none; fit again with labels for all, "
             "or add these as they are with --labels none"
         )
-    known = _joined(memory.known, new)
+    model.require_units(new)
+    known = _joined(memory.known, to_library(new, memory.known))
     _require_types(known)
+    is_original = are_originals(known, new_from=len(memory.known))
     if _learns_afresh(settings):
-        held = hold_out(known, settings.seed)
+        held = hold_out(known[is_original], settings.seed)
     else:
-        held = memory.hold_out.followed_by(hold_out(new, settings.seed))
+        added = hold_out(known[len(memory.known) :], settings.seed)
+        held = memory.hold_out.followed_by(added)[is_original]
+    known = known[is_original]
     return _refitted(settings, model, known, held, provenance_entry("enroll", new))
 
 
@@ -67,7 +74,8 @@ def _refitted(
     settings: Settings, model: Model, known: Profiles, held: HoldOut, entry: dict[str, object]
 ) -> Model:
     assert model.memory is not None
-    changed = fit_model(settings, known, model.memory.unknown, held, earlier=model)
+    unknown, self_test = model.memory.unknown, model.is_self_tested
+    changed = fit_model(settings, known, unknown, held, earlier=model, self_test=self_test)
     if model.provenance[-1]["action"] == "calibrate":
         warnings.warn(
             "the threshold now comes from the library again; repeat `calibrate` to use field "

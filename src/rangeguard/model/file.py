@@ -27,6 +27,7 @@ from rangeguard.model.selftest import SelfTest
 from rangeguard.signal.geometry import Geometry
 from rangeguard.thresholds.calibration import Calibration, needed_for
 from rangeguard.thresholds.holdout import HoldOut
+from rangeguard.thresholds.near_copies import FINGERPRINT_WIDTH
 
 FORMAT_VERSION = 2
 PLAIN_FIELDS = ("elevation_deg", "steps", "parameters", "depends_on_gain", "history", "provenance")
@@ -39,20 +40,22 @@ Description = Mapping[str, Any]
 
 
 def save_model(path: StrPath, settings: Settings, model: Model) -> None:
-    calibration = model.calibration
     description = {
         "settings": _described(settings, model),
         "geometry": asdict(model.geometry),
         "types": model.types.tolist(),
         "coverage": [asdict(each) for each in model.coverage],
-        "calibration": {"kind": calibration.kind, "set_aside": calibration.set_aside},
         **{name: getattr(model, name) for name in PLAIN_FIELDS},
     }
     parts = {
         "graph": np.frombuffer(model.program.graph, dtype=np.uint8),
         "levels": model.levels,
-        **{f"calibration.{name}": getattr(calibration, name) for name in CALIBRATION_ARRAYS},
+        "fingerprints": model.fingerprints,
     }
+    for key, scores in (("calibration", model.calibration), ("too_thin", model.too_thin)):
+        if scores is not None:
+            description[key] = {"kind": scores.kind, "set_aside": scores.set_aside}
+            parts |= {f"{key}.{name}": getattr(scores, name) for name in CALIBRATION_ARRAYS}
     if model.self_test is not None:
         parts |= {f"self_test.{name}": array for name, array in vars(model.self_test).items()}
     if model.memory is not None:
@@ -129,14 +132,21 @@ def _model(description: Description, arrays: Arrays) -> Model:
     memory = _memory(description["library"], arrays, types) if "library" in description else None
     coverage = [Coverage(**each) for each in description["coverage"]]
     elevation = description["elevation_deg"]
+    prints = arrays.get("fingerprints")
+    _require(prints is None or (prints.shape[1:] == (FINGERPRINT_WIDTH,) and len(prints) > 1), "fingerprints")
+
+    def scores(key: str) -> Calibration:
+        return _calibration(description[key], _under(f"{key}.", arrays), len(types))
+
     model = Model(
         program=Program(arrays["graph"].tobytes()),
         geometry=geometry,
         elevation_deg=None if elevation is None else float(elevation),
         types=types,
         coverage=coverage or (describe_coverage(memory.known, memory.hold_out) if memory else []),
-        calibration=_calibration(description["calibration"], arrays, len(types)),
-        self_test=_self_test(arrays),
+        calibration=scores("calibration"),
+        too_thin=scores("too_thin") if "too_thin" in description else None,
+        self_test=_self_test(arrays, len(types)),
         levels=levels,
         steps=[(str(name), dict(arguments)) for name, arguments in description["steps"]],
         parameters=dict(description["parameters"]),
@@ -144,6 +154,7 @@ def _model(description: Description, arrays: Arrays) -> Model:
         history={name: list(map(float, curve)) for name, curve in description["history"].items()},
         provenance=[_entry(each) for each in description["provenance"]],
         memory=memory,
+        fingerprints=prints,
     )
     _require([each.label for each in model.coverage] in ([], types.tolist()), "coverage")
     _require(bool(model.provenance), "history")
@@ -158,8 +169,7 @@ def _entry(entry: Description) -> dict[str, Any]:
     return {key: entry[key] for key in PROVENANCE} | dict(entry)
 
 
-def _calibration(description: Description, arrays: Arrays, type_count: int) -> Calibration:
-    parts = _under("calibration.", arrays)
+def _calibration(description: Description, parts: Description, type_count: int) -> Calibration:
     novelty = parts["novelty"]
     _require(novelty.ndim == 1 and np.isfinite(novelty).all(), "held-out scores")
     for name, values in parts.items():
@@ -169,13 +179,14 @@ def _calibration(description: Description, arrays: Arrays, type_count: int) -> C
     return Calibration(**parts, kind=kind, set_aside=set_aside)
 
 
-def _self_test(arrays: Arrays) -> SelfTest | None:
+def _self_test(arrays: Arrays, type_count: int) -> SelfTest | None:
     if not (parts := _under("self_test.", arrays)):
         return None
     test = SelfTest(**parts)
     noisy = {parts[each.name].shape for each in fields(test) if each.name.startswith("noisy")}
     is_flat = (test.strangers.ndim, test.right_type.ndim, test.snr_db.ndim) == (1, 0, 1)
     _require(is_flat and noisy == {(len(test.snr_db), test.noisy_known.shape[1])}, "self-test")
+    _require(_numbers(test.stranger_types, len(test.strangers), type_count), "self-test")
     return test
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from rangeguard.core.profiles import Array
+from rangeguard.signal.levels import describe_levels
 
 # A serialised ONNX model with one node, reason = type - type, and that output. Protocol buffers
 # merge when they are joined, so appending it gives an old graph a `reason` that is always 0.
@@ -40,6 +41,7 @@ def from_format_1(
                 parts["library.tracks"], return_inverse=True
             )
             names["tracks"] = [str(number) for number in numbers]
+        parts["levels"] = describe_levels(parts["library.profiles"])
         parts["library.passes"] = parts["library.blocks"]
         new["library"] = {"names": names, "facts": {}, "hold_out_kind": new["hold_out_kind"]}
     return new, parts

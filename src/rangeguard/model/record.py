@@ -12,18 +12,24 @@ import numpy as np
 from rangeguard.core.decisions import CORRUPT, NO_TARGET
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array, Profiles
+from rangeguard.core.wording import percent
 from rangeguard.graph.runtime import Program
 from rangeguard.model.coverage import Coverage
 from rangeguard.model.selftest import SelfTest
 from rangeguard.signal.geometry import Geometry
+from rangeguard.signal.levels import other_units
 from rangeguard.thresholds.calibration import Calibration
 from rangeguard.thresholds.holdout import HoldOut
+from rangeguard.thresholds.near_copies import matching, originals
 
 if TYPE_CHECKING:
     from rangeguard.preprocess import Step
 
 # What every graph gives. Its other outputs explain these.
 DECIDING_OUTPUTS = ("novelty", "type", "reason")
+UNITS_SAMPLE_ROWS = 200
+LEAST_CATCH = 0.025
+USUAL_RATES = (0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
 
 
 @dataclass(frozen=True)
@@ -62,8 +68,10 @@ class Model:
     coverage: list[Coverage]
     """What the library holds of each type; empty if a file of format 1 kept no library."""
     calibration: Calibration
+    too_thin: Calibration | None
+    """The held-out scores of the types that are too thin to have a say in the threshold."""
     self_test: SelfTest | None
-    """None with a single type, and in a file of format 1."""
+    """None with a single type, for a network, and in a file of format 1."""
     levels: Array
     """The library's amplitude and noise levels, from `signal.levels.describe_levels`."""
     steps: list[tuple[str, dict[str, Any]]]
@@ -76,10 +84,22 @@ class Model:
     provenance: list[dict[str, Any]]
     """One entry for the fit, and one for each later `calibrate`, `enroll` or `remove`."""
     memory: Memory | None
+    fingerprints: Array | None
+    """Without a memory, these tell copies of the library's profiles."""
 
     @property
     def cells(self) -> int:
         return self.geometry.cells
+
+    @property
+    def is_self_tested(self) -> bool:
+        """Whether the fit left the self-test on, as its later changes then do."""
+        return bool(self.provenance[0].get("self_test", True))
+
+    @cached_property
+    def adapted(self) -> dict[tuple[Geometry, float], "Model"]:
+        """The models made from this one so far, by field geometry and false-alarm rate."""
+        return {}
 
     @cached_property
     def inputs(self) -> list[str]:
@@ -109,11 +129,43 @@ class Model:
         return novelty, label, set_aside
 
     def learnt_rows(self, data: Profiles) -> list[int]:
-        """The rows that are in the library. Without a memory, only its whole file is recognised."""
-        if self.memory is None:
-            return list(range(len(data))) if self.provenance[0]["sha256"] == data.digest() else []
-        library = {hash(profile.tobytes()) for profile in self.memory.known.profiles}
-        return [row for row, each in enumerate(data.profiles) if hash(each.tobytes()) in library]
+        """The rows that copy one of the library's, up to gain, shift and rounding."""
+        rows = np.delete(np.arange(len(data)), list(data.bad_rows()))
+        is_copy = np.full(len(rows), self.provenance[0]["sha256"] == data.digest())
+        if self.memory is not None and self.memory.known.shape == data.shape:
+            library = self.memory.known.profiles
+            firsts = originals(np.concatenate([library, data.profiles[rows]]))
+            is_copy = firsts[len(library) :] < len(library)
+        elif self.fingerprints is not None and len(rows):
+            is_copy |= matching(data.profiles[rows], self.fingerprints)
+        found: list[int] = rows[is_copy].tolist()
+        return found
+
+    def require_units(self, data: Profiles) -> None:
+        """Refuse data that is past doubt in other units than the library."""
+        sample = data[:: len(data) // UNITS_SAMPLE_ROWS + 1]
+        good = np.delete(sample.profiles, list(sample.bad_rows()), axis=0)
+        if cause := other_units(self.levels, good):
+            raise RangeguardError(f"{data.source}: {cause}")
+
+    def require_catch(self, false_alarm: float, source: str) -> None:
+        """Refuse a threshold at which the self-test catches next to nothing."""
+        test, calibration = self.self_test, self.calibration
+        if test is None or (catch := test.catch(calibration.threshold(false_alarm))) >= LEAST_CATCH:
+            return
+        rates = (rate for rate in USUAL_RATES if rate > false_alarm)
+        catches = ((rate, test.catch(calibration.threshold(rate))) for rate in rates)
+        remedies = [
+            f"a rate of {rate:g} would catch {percent(share)}"
+            for rate, share in catches
+            if share > max(0.25, 2 * rate)
+        ]
+        remedy = remedies[0] if remedies else "check that the types differ with `rangeguard audit`"
+        raise RangeguardError(
+            f"{source}: at a false-alarm rate of {false_alarm:g} the model would catch only "
+            f"{percent(catch)} of targets as unlike its types as they are unlike each other; "
+            f"{remedy} (`fit --no-self-test` fits regardless)"
+        )
 
 
 def provenance_entry(action: str, data: Profiles) -> dict[str, Any]:

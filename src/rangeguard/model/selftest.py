@@ -28,6 +28,8 @@ class SelfTest:
 
     strangers: Array
     """(n,): the novelty of library profiles, each judged without its own type."""
+    stranger_types: Array
+    """(n,): their types, as indices into the sorted names."""
     right_type: Array
     """(): the share of held-out profiles that are closest to their own type."""
     snr_db: Array
@@ -39,6 +41,12 @@ class SelfTest:
 
     def catch(self, threshold: float) -> float:
         return float(np.mean(self.strangers > threshold))
+
+    def catch_by_type(self, threshold: float) -> Array:
+        """The share caught of each type, in the order of the names; NaN if it was not tried."""
+        tried = np.bincount(self.stranger_types)
+        caught = np.bincount(self.stranger_types, self.strangers > threshold)
+        return np.asarray(caught / np.where(tried, tried, np.nan))
 
     def by_noise(self, threshold: float) -> list[NoiseLevel]:
         events = (

@@ -12,6 +12,7 @@ from rangeguard.thresholds.holdout import HoldOut
 
 # Some of a track's novelty never averages out, however little the held-out blocks show of it.
 MOST_PASSING = 0.7
+COMMON_RATE = 0.1
 
 
 def needed_for(false_alarm: float) -> int:
@@ -55,16 +56,24 @@ class Calibration:
         types: Array | None = None,
         closest: Array | None = None,
         set_aside: float = 0.0,
+        units: Array | None = None,
     ) -> Self:
         """From arrays with one entry for each row of the hold-out."""
         order = hold_out.order
         types, closest = (None if each is None else each[order] for each in (types, closest))
-        blocks, units = hold_out.passes[order], hold_out.blocks[order]
+        blocks, units = hold_out.passes[order], (hold_out.blocks if units is None else units)[order]
         return cls(novelty[order], blocks, hold_out.kind, types, closest, units, set_aside)
 
     @property
     def block_count(self) -> int:
         return len(self._starts)
+
+    def require_enough_for(self, false_alarm: float) -> None:
+        if len(self.novelty) < needed_for(false_alarm):
+            raise RangeguardError(
+                f"a false-alarm rate of {false_alarm:g} needs {needed_for(false_alarm)} "
+                "held-out profiles, more than this model has; calibrate it on more"
+            )
 
     def p_values(self, novelty: Array) -> Array:
         """(1 + held-out scores at least as high) / (1 + held-out scores)."""
@@ -79,12 +88,17 @@ class Calibration:
 
     def interval(self, false_alarm: float) -> tuple[float, float]:
         """A 95% interval on the true false-alarm rate, for targets like the held-out ones."""
-        return rate_interval(self.novelty >= self.threshold(false_alarm), self.blocks)
+        # A few rejections show little of how they cluster; the higher scores together show more.
+        common = self.novelty >= self.threshold(max(false_alarm, COMMON_RATE))
+        is_rejected = self.novelty >= self.threshold(false_alarm)
+        units = self.blocks if self.units is None else self.units
+        count = min(effective_count(events, units) for events in (is_rejected, common))
+        return _clopper_pearson(float(is_rejected.mean()), count)
 
     def clustering(self, false_alarm: float) -> float:
         """How many held-out profiles carry the evidence of one independent decision."""
         rejected = self.novelty >= self.threshold(false_alarm)
-        return len(rejected) / effective_count(rejected, self.blocks)
+        return len(rejected) / max(effective_count(rejected, self.blocks), 1)
 
     def track_p_values(self, mean_novelty: Array, lengths: Array, false_alarm: float) -> Array:
         """Compare each track's mean with the means of equally long stretches of held-out blocks."""
@@ -140,21 +154,35 @@ class Calibration:
 
 def rate_interval(events: Array, blocks: Array | None = None) -> tuple[float, float]:
     """A 95% Clopper-Pearson interval on a rate, widened where events cluster within blocks."""
+    count = len(events) if blocks is None else effective_count(events, blocks)
+    return _clopper_pearson(float(np.mean(events)), count)
+
+
+def effective_count(events: Array, blocks: Array) -> float:
+    """How many independent events would measure the rate as well (Korn and Graubard, 1998).
+
+    The count shrinks with the spread between blocks, and again as few blocks leave that uncertain.
+    """
+    from scipy.special import stdtrit
+
+    rate, count = float(np.mean(events)), len(events)
+    numbers, sizes = np.unique(blocks, return_inverse=True, return_counts=True)[1:]
+    if len(sizes) < 2:
+        return 0.0
+    excess = np.bincount(numbers, events - rate)
+    variance = (excess @ excess) / count**2 * len(sizes) / (len(sizes) - 1)
+    # With no spread to go by, a block counts as one.
+    effective = min(count, rate * (1 - rate) / variance) if variance > 1e-18 else len(sizes)
+    # Blocks of unequal size are worth fewer equal ones.
+    freedom = max(count**2 / float(sizes @ sizes) - 1, 1)
+    return float(effective * (stdtrit(count - 1, 0.975) / stdtrit(freedom, 0.975)) ** 2)
+
+
+def _clopper_pearson(rate: float, count: float) -> tuple[float, float]:
     from scipy.special import betaincinv
 
-    rate = float(np.mean(events))
-    count = len(events) if blocks is None else effective_count(events, blocks)
     hits, misses = rate * count, (1 - rate) * count
     return (
         float(betaincinv(hits, misses + 1, 0.025)) if hits else 0.0,
         float(betaincinv(hits + 1, misses, 0.975)) if misses else 1.0,
     )
-
-
-def effective_count(events: Array, blocks: Array) -> float:
-    """How many independent events would measure the rate as well (Korn and Graubard)."""
-    rate, count = float(np.mean(events)), len(events)
-    excess = np.bincount(np.unique(blocks, return_inverse=True)[1], events - rate)
-    variance = (excess @ excess) / count**2 * len(excess) / max(len(excess) - 1, 1)
-    # With no spread to go by, a block counts as one.
-    return float(min(count, rate * (1 - rate) / variance) if variance > 1e-18 else len(excess))

@@ -19,6 +19,9 @@ SECTOR_DEG = 6.0
 MIN_BLOCKS = 3
 # Without an individual that holds more of its type than this, too little of the type would be left.
 LARGEST_INDIVIDUAL = 0.75
+THIN = 1 / 3
+# Pieces of a thin type with fewer rows than this would only be compared with their own twins.
+FEWEST_ROWS_TO_CUT = 25
 
 
 @dataclass(frozen=True)
@@ -58,9 +61,10 @@ def hold_out(known: Profiles, seed: int = 0) -> HoldOut:
     blocks, folds, passes = np.zeros((3, len(known)), dtype=np.int64)
     position = np.arange(len(known), dtype=float)
     kinds, first_block, first_pass = set(), 0, 0
+    is_thin = thin_types(types := type_numbers(known))[types]
     for rows in _alike_in_metadata(known):
         part = known[rows]
-        kind, own_passes = _passes(part)
+        kind, own_passes = _passes(part, is_thin[rows[0]])
         if kind == "aspect sectors":
             position[rows] = part.columns["aspect_deg"] % 360
         groups = own_passes
@@ -73,8 +77,17 @@ def hold_out(known: Profiles, seed: int = 0) -> HoldOut:
         # Folds take turns, so that neighbouring blocks are never held out together, and in step
         # across types, since a view that the library lacks is usually lacking for all of them.
         count = TRACK_FOLDS if kind in ("tracks", "individuals") else FOLDS
-        folds[rows] = (groups - turn % (groups.max() + 1)) % count
+        folds[rows] = (groups - turn % (groups.max() + 1)) % count if groups.any() else 1
     return HoldOut(blocks, folds, np.lexsort((position, passes)), ", ".join(sorted(kinds)), passes)
+
+
+def independent_units(data: Profiles, held: HoldOut) -> Array:
+    """The blocks, except that the pieces of one track, cut for want of others, count as one."""
+    if data.tracks is None:
+        return held.blocks
+    tracks = _numbered(_numbered(data.tracks) * len(data) + type_numbers(data))
+    first_rows = np.unique(tracks, return_index=True)[1]
+    return np.where(data.tracks == "", held.blocks, held.blocks[first_rows][tracks])
 
 
 def type_numbers(data: Profiles) -> Array:
@@ -88,6 +101,12 @@ def rows_by_type(types: Array) -> list[Array]:
     """The rows of each type that occurs, in sorted order."""
     order = np.argsort(types, kind="stable")
     return np.split(order, np.flatnonzero(types[order][1:] != types[order][:-1]) + 1)
+
+
+def thin_types(types: Array) -> Array:
+    """For each type number, whether it has far fewer rows than a typical row's type."""
+    sizes = np.bincount(types)
+    return np.asarray(sizes < THIN * np.median(sizes[types]))
 
 
 def evenly_per_type(types: Array, wanted: Callable[[int], int]) -> Array:
@@ -110,7 +129,7 @@ def _alike_in_metadata(known: Profiles) -> list[Array]:
     return rows_by_type(key)
 
 
-def _passes(one_type: Profiles) -> tuple[str, Array]:
+def _passes(one_type: Profiles, is_thin: bool) -> tuple[str, Array]:
     if (
         one_type.tracks is not None
         and (tracks := _numbered(one_type.tracks)).max() >= MIN_BLOCKS - 1
@@ -120,11 +139,13 @@ def _passes(one_type: Profiles) -> tuple[str, Array]:
         sectors = np.unique(one_type.aspect_deg % 360 // SECTOR_DEG, return_inverse=True)[1]
         if sectors.max() >= MIN_BLOCKS - 1:
             return "aspect sectors", sectors
+    if is_thin and len(one_type) < FEWEST_ROWS_TO_CUT:
+        return "single passes", np.zeros(len(one_type), dtype=np.int64)
     return find_recordings(one_type.profiles)
 
 
 def _individuals(one_type: Profiles, passes: Array) -> Array | None:
-    """Each row's block if the type has several individuals. A dominant one is held out by passes."""
+    """Each row's block, given several individuals. A dominant one is held out by passes."""
     if one_type.individuals is None or not (numbers := _numbered(one_type.individuals)).any():
         return None
     is_dominant = np.bincount(numbers)[numbers] > LARGEST_INDIVIDUAL * len(numbers)

@@ -20,6 +20,7 @@ FINGERPRINT_TOLERANCE = 0.15
 # A candidate is sought among this many similar rows, in each of several random partitions.
 LEAF_ROWS, PARTITIONS = 512, 3
 CHUNK_VALUES = 2**19
+KEPT_ROWS = 4096
 
 
 def originals(profiles: Array) -> Array:
@@ -60,6 +61,11 @@ def fingerprints(profiles: Array) -> Array:
         spectrum = np.abs((echo @ waves).view(np.complex64))
         parts.append(spectrum / (np.linalg.norm(spectrum, axis=1, keepdims=True) + 1e-30))
     return np.concatenate(parts)
+
+
+def kept_fingerprints(profiles: Array) -> Array:
+    """What a model that keeps no library keeps of it, for `matching`."""
+    return fingerprints(profiles[:: -(-len(profiles) // KEPT_ROWS)]).astype(np.float16)
 
 
 def matching(profiles: Array, library: Array) -> Array:
