@@ -116,9 +116,7 @@ class Rejector:
         if y is not None:
             known = known.replace(labels=y)
         known.require_valid()
-        examples = (
-            None if unknown is None else _examples(unknown, known)
-        )
+        examples = None if unknown is None else _examples(unknown, known)
         with resumable(checkpoints):
             self.model_ = fitted(settings, known, examples, self_test)
         return self
@@ -397,7 +395,15 @@ class Rejector:
         from rangeguard.model.fitting import fit_model
 
         model = self._model
-        return fit_model(self._settings, known, unknown, held, aspect_error, earlier=model, self_test=model.is_self_tested)
+        return fit_model(
+            self._settings,
+            known,
+            unknown,
+            held,
+            aspect_error,
+            earlier=model,
+            self_test=model.is_self_tested,
+        )
 
 
 def _are_labels(second: Data | None, known: Profiles) -> bool:

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 import typer
 
 from rangeguard.cli.arguments import (
-    AspectError,
     Data,
     Device,
     ModelFile,
@@ -15,7 +14,7 @@ from rangeguard.cli.arguments import (
     check_output,
     parse_options,
 )
-from rangeguard.cli.printing import describe_model, note, say
+from rangeguard.cli.printing import describe_model, note
 from rangeguard.cli.reading import with_read_options
 from rangeguard.core.files import refuse_overwrite
 from rangeguard.core.progress import show_progress
@@ -88,7 +87,10 @@ def calibrate(
     false_alarm: Annotated[
         float | None, typer.Option(help="A new rate; by default the model's own.")
     ] = None,
-    aspect_error: AspectError = None,
+    aspect_error: Annotated[
+        float | None,
+        typer.Option(metavar="DEG", help="Use the tracker's aspect, which has this RMS error."),
+    ] = None,
 ) -> None:
     """Reset the threshold from field profiles of known targets."""
     from rangeguard.io import read

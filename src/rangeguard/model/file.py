@@ -133,7 +133,10 @@ def _model(description: Description, arrays: Arrays) -> Model:
     coverage = [Coverage(**each) for each in description["coverage"]]
     elevation = description["elevation_deg"]
     prints = arrays.get("fingerprints")
-    _require(prints is None or (prints.shape[1:] == (FINGERPRINT_WIDTH,) and len(prints) > 1), "fingerprints")
+    _require(
+        prints is None or (prints.shape[1:] == (FINGERPRINT_WIDTH,) and len(prints) > 1),
+        "fingerprints",
+    )
 
     def scores(key: str) -> Calibration:
         return _calibration(description[key], _under(f"{key}.", arrays), len(types))

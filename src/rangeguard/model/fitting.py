@@ -14,6 +14,7 @@ from rangeguard.graph import Value, compile_rule, where
 from rangeguard.graph.runtime import Program
 from rangeguard.model.coverage import describe_coverage
 from rangeguard.model.learning import Learnt, learn_library, require_enough
+from rangeguard.model.learning import prepare as prepare
 from rangeguard.model.record import Memory, Model, Settings
 from rangeguard.model.trials import Scorer, Trials
 from rangeguard.preprocess import STEPS
@@ -21,11 +22,17 @@ from rangeguard.signal.geometry import Geometry
 from rangeguard.signal.levels import describe_levels
 from rangeguard.signal.screen import Screen
 from rangeguard.thresholds.calibration import Calibration
-from rangeguard.thresholds.holdout import HoldOut, evenly_per_type, independent_units, thin_types, type_numbers
+from rangeguard.thresholds.holdout import (
+    HoldOut,
+    evenly_per_type,
+    independent_units,
+    thin_types,
+    type_numbers,
+)
 from rangeguard.thresholds.levelling import level, too_thin
 from rangeguard.thresholds.near_copies import kept_fingerprints
 
-# The self-test of a method that cannot leave a type out by itself: how many refits, on how many rows.
+# To test a method that cannot leave a type out by itself: how many refits, on how many rows.
 REFITS, REFITTED_ROWS = 6, 4000
 
 
@@ -98,7 +105,9 @@ def _calibrated(
 
     def of(chosen: Array) -> Calibration:
         held, share = hold_out[rows[chosen]], float(is_set_aside.mean())
-        return Calibration.of(novelty[chosen], held, own[chosen], closest[chosen], share, units[chosen])
+        return Calibration.of(
+            novelty[chosen], held, own[chosen], closest[chosen], share, units[chosen]
+        )
 
     is_apart = is_too_thin[own]
     return offsets, of(~is_apart), of(is_apart) if is_apart.any() else None
@@ -167,5 +176,3 @@ def _depends_on_gain(program: Program, sample: Profiles) -> bool:
     inputs = {name: sample.columns[name] for name in program.inputs}
     plain, halved = (program.run(sample.profiles * g, "novelty", **inputs)[0] for g in (1.0, 0.5))
     return not np.allclose(plain, halved, rtol=1e-3, atol=1e-3 * np.ptp(plain))
-
-

@@ -39,7 +39,9 @@ def recalibrated(model: Model, field: Profiles, false_alarm: float, seed: int) -
             f"mostly as {reason}, which no threshold changes; bring clearer ones"
         )
     if not np.isfinite(novelty[is_judged]).all():
-        raise RangeguardError(f"{field.source}: is too far from the library to score; check its units")
+        raise RangeguardError(
+            f"{field.source}: is too far from the library to score; check its units"
+        )
     known, novelty, label = known[is_judged], novelty[is_judged], label[is_judged]
     _require_enough(field, len(known), false_alarm)
 
@@ -67,10 +69,10 @@ def recalibrated(model: Model, field: Profiles, false_alarm: float, seed: int) -
 
 
 def _require_enough(field: Profiles, count: int, false_alarm: float) -> None:
-    if count < needed_for(false_alarm):
+    if count < (needed := needed_for(false_alarm)):
         raise RangeguardError(
-            f"{field.source}: a false-alarm rate of {false_alarm:g} needs {needed_for(false_alarm)} "
-            f"profiles and this has {count}; bring more, or ask for a higher rate"
+            f"{field.source}: a false-alarm rate of {false_alarm:g} needs {needed} profiles and "
+            f"this has {count}; bring more, or ask for a higher rate"
         )
 
 
@@ -83,14 +85,14 @@ def _require_new_profiles_of_known_types(model: Model, field: Profiles) -> None:
             )
     if len(rows := model.learnt_rows(field)) > STRAY_COPIES * len(field):
         raise RangeguardError(
-            f"{field.source}: row {rows[0]} (from 0) is in the library, as are {len(rows):,} in all, "
-            "up to gain, shift and rounding, so they would set the threshold far too low; "
+            f"{field.source}: row {rows[0]} (from 0) is in the library ({len(rows):,} in all, "
+            "up to gain, shift and rounding), which would set the threshold far too low; "
             "calibrate on other recordings, or choose the rate in `fit`"
         )
 
 
 def _require_sound(model: Model, known: Profiles, field: Calibration) -> bool:
-    """Refuse a model that cannot tell targets apart in this field. Gives whether its self-test holds.
+    """Refuse a model that is blind in this field. Gives whether its self-test still holds.
 
     Any scores give the asked false alarms, even those of a model that sees nothing.
     """
@@ -114,8 +116,10 @@ def _require_sound(model: Model, known: Profiles, field: Calibration) -> bool:
         symptom = "the profiles look as novel as unknown targets do"
     causes = misfit(model, known) if symptom or telling is None else []
     if symptom or causes:
-        cause = causes[0] if causes else (
-            "check the labels, the range axis, the cell size and the units, or `enroll` these profiles"
+        cause = (
+            causes[0]
+            if causes
+            else ("check the labels, range axis, cell size and units, or `enroll` these profiles")
         )
         raise RangeguardError(
             f"{known.source}: {symptom or 'the profiles do not suit the model'}, which a new "

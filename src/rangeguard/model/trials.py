@@ -60,8 +60,12 @@ class Trials:
         if self.as_strangers is None:
             return None, limit
         reasons[(reasons == JUDGED) & (clarity < limit)] = TOO_FAINT
-        by_level = (each.reshape(len(SNR_DB), -1) for each in (noisy_strangers, noisy_known, reasons))
-        return SelfTest(strangers, self.types[clean], np.array(right_type), SNR_DB, *by_level), limit
+        by_level = (
+            each.reshape(len(SNR_DB), -1) for each in (noisy_strangers, noisy_known, reasons)
+        )
+        return SelfTest(
+            strangers, self.types[clean], np.array(right_type), SNR_DB, *by_level
+        ), limit
 
     def _sample(self, count: int) -> Array:
         """About as many rows of each type, and some of the types if there are too many."""

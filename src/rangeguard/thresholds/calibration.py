@@ -68,6 +68,10 @@ class Calibration:
     def block_count(self) -> int:
         return len(self._starts)
 
+    @property
+    def unit_count(self) -> int:
+        return self.block_count if self.units is None else len(np.unique(self.units))
+
     def require_enough_for(self, false_alarm: float) -> None:
         if len(self.novelty) < needed_for(false_alarm):
             raise RangeguardError(

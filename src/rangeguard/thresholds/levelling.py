@@ -1,7 +1,7 @@
 """Makes one threshold give every type the same false-alarm rate.
 
 A sparsely recorded or varied type is more novel to itself than the others are. Each type therefore
-has an offset, taken off the novelty of whatever is closest to it. The offset rests on the type's own
+has an offset, taken off the novelty of whatever is closest to it. The offset rests on the type's
 held-out scores as far as they are certain, and the shape of the tail is borrowed from the pool.
 """
 
@@ -14,7 +14,6 @@ from rangeguard.thresholds.holdout import thin_types
 EXPECTILE = 0.9
 # A thin type with fewer blocks than this, or mostly taken for another, cannot be levelled.
 FEWEST_BLOCKS = 5
-SLACK = 0.0
 
 
 def too_thin(types: Array, closest: Array, blocks: Array, library_types: Array) -> Array:

@@ -24,6 +24,8 @@ BREAK_REACH = 3
 # Each round joins this share of the clusters to their nearest, and the last is the one that widens
 # the gaps by less than this factor. Chosen on shuffled vehicles, ships, aircraft and sequences.
 JOINED_SHARE, WIDENING = 0.25, 1.12
+# Clusters closer than this share of the distance between unrelated rows are always joined.
+TOUCHING = 0.2
 # Neighbours are sought among this many rows at most, which keeps the cost linear.
 SEARCHED_ROWS = 8192
 
@@ -88,16 +90,18 @@ def _clusters(sketches: Array, nearest: Array) -> Array:
     groups = _components(nearest)
     if groups.max() + 1 < FEWEST_PIECES:
         return np.arange(len(sketches)) * FEWEST_PIECES // len(sketches)
+    touching = TOUCHING * np.sqrt(2 * sketches.var(axis=0).sum())
     neighbours, gaps = _nearest_outside(sketches, groups)
     while True:
         closest = np.lexsort((gaps, groups))[np.cumsum(np.r_[0, np.bincount(groups)[:-1]])]
-        is_close = gaps[closest] <= np.quantile(gaps[closest], JOINED_SHARE)
+        is_close = gaps[closest] <= max(np.quantile(gaps[closest], JOINED_SHARE), touching)
         links = np.where(is_close, groups[neighbours[closest]], np.arange(len(closest)))
         joined = _components(links)[groups]
-        if joined.max() + 1 < FEWEST_PIECES:
+        if not FEWEST_PIECES <= joined.max() + 1 <= groups.max():
             return groups
         neighbours, wider = _nearest_outside(sketches, joined)
-        if np.quantile(wider, JOINED_SHARE) < WIDENING * np.quantile(gaps, JOINED_SHARE):
+        before, after = np.quantile([gaps, wider], JOINED_SHARE, axis=1)
+        if touching < after < WIDENING * before:
             return joined
         groups, gaps = joined, wider
 
