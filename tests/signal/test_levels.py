@@ -53,6 +53,14 @@ def test_noise_averaging_resolution_and_gain_are_not_other_units(sets):
         assert other_units(describe_levels(other), library) is None
 
 
+@pytest.mark.parametrize(("shape", "swell", "looks"), [(1, 4, 16), (0.3, 1, 1), (99, 1, 64)])
+def test_windows_of_clutter_are_not_other_units(sets, shape, swell, looks):
+    rng = np.random.default_rng(0)
+    texture = np.repeat(rng.gamma(shape, 1, (300, 256 // swell)), swell, axis=1)
+    clutter = np.sqrt(texture * rng.gamma(looks, 1, texture.shape))
+    assert other_units(describe_levels(sets[0]), clutter) is None
+
+
 def test_a_few_profiles_or_a_model_of_format_1_get_only_a_note(sets):
     levels, power = describe_levels(sets[0]), sets[1] ** 2
     for library, profiles in ((levels, power[::10]), (levels[:3], power)):

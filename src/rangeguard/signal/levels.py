@@ -4,18 +4,22 @@ Power doubles every difference in dB between two cells, and decibels flatten the
 only the floor, and resolution or averaging only the fine detail, so neither can imitate that.
 """
 
+import math
+
 import numpy as np
 
 from rangeguard.core.profiles import Array
 
-SAMPLE_ROWS = 2000
+SAMPLE_ROWS = 500
 MARGIN_DB = 3.0
 # The rows of `describe_levels`. A model of format 1 has only the first three.
-PEAK, CONTRAST, ROUGHNESS, TOP, SIDES, TOP_IF_DB, SIDES_IF_DB = range(7)
+PEAK, CONTRAST, ROUGHNESS, TOP, SIDES, TOP_IF_DB, SIDES_IF_DB, GATHERING = range(8)
 # Fewer profiles, or ones whose peaks vary less than this share of the library's, may all show one
 # unusual view.
 LEAST_ROWS = 40
 LEAST_VARIETY = 0.5
+# Where the strongest cells gather less than this share of the library's, there may be no target.
+LEAST_GATHERING = 0.8
 # Between no change and the doubling that power makes, in proportion.
 CHANGED = 1.45
 # How far the measures may disagree on the change.
@@ -29,28 +33,34 @@ def describe_levels(profiles: Array) -> Array:
 
     The contrast is the peak over the lower quartile, and the roughness is the typical step from
     cell to cell. The top is the peak over the next five strongest cells, and the sides are the peak
-    over its two neighbours. The last two rows are those again, were the values decibels already.
+    over its two neighbours. Then come those two again, were the values decibels already.
+    The last row, from 0 to 1 in any units, is how closely the strongest tenth of the cells gather.
     """
-    windows = profiles[:: max(1, len(profiles) // SAMPLE_ROWS)].reshape(-1, profiles.shape[-1])
+    cells = profiles.shape[-1]
+    windows = profiles[:: math.ceil(len(profiles) / SAMPLE_ROWS)].reshape(-1, cells)
     # One channel of a profile may be silent.
     sample = windows[windows.any(axis=1)].astype(np.float64)
     peak = sample.max(axis=1, keepdims=True)
     decibels = 20 * np.log10(np.maximum(sample / peak, 1e-6))
-    contrast = -np.quantile(decibels, 0.25, axis=1)
+    order = np.argsort(sample, axis=1)
+    contrast = -np.take_along_axis(decibels, order[:, [cells // 4]], axis=1)[:, 0]
     roughness = 20 * np.log10(np.abs(np.diff(decibels)).mean(axis=1) + 1e-3)
     levels = [20 * np.log10(peak[:, 0]), contrast, roughness]
-    levels += [*_peak_shape(decibels), *_peak_shape(sample - peak)]
+    levels += [*_peak_shape(decibels, order), *_peak_shape(sample - peak, order)]
+    levels.append(np.abs(np.exp(2j * np.pi * order[:, -cells // 10 :] / cells).mean(axis=1)))
     return np.asarray(np.quantile(levels, [0.02, 0.5, 0.98], axis=1).T)
 
 
 def other_units(library: Array, profiles: Array) -> str | None:
     """The cause and the remedy, if these good profiles are past doubt in other units."""
-    if len(profiles) < LEAST_ROWS or len(library) <= SIDES_IF_DB:
+    if len(profiles) < LEAST_ROWS or len(library) <= GATHERING:
         return None
     field = describe_levels(profiles)
     if np.ptp(np.log(field[TOP])) < LEAST_VARIETY * np.ptp(np.log(library[TOP])):
         return None
     ours, theirs = library[:, 1], field[:, 1]
+    if theirs[GATHERING] < LEAST_GATHERING * ours[GATHERING]:
+        return None
     if _are_decibels(theirs, ours):
         return "the values look like decibels and the library's like amplitudes; give --units db"
     if _are_decibels(ours, theirs):
@@ -96,11 +106,12 @@ def mismatches(library: Array, profiles: Array, depends_on_gain: bool) -> list[s
     return notes
 
 
-def _peak_shape(under_peak: Array) -> tuple[Array, Array]:
-    beside = (under_peak.argmax(axis=1)[:, None] + np.array([-1, 1])) % under_peak.shape[1]
-    strongest = np.sort(under_peak, axis=1)[:, -6:-1]
-    sides = np.take_along_axis(under_peak, beside, axis=1)
-    return 1e-6 - strongest.mean(axis=1), 1e-6 - sides.mean(axis=1)
+def _peak_shape(under_peak: Array, order: Array) -> list[Array]:
+    beside = (order[:, -1:] + np.array([-1, 1])) % order.shape[1]
+    return [
+        1e-6 - np.take_along_axis(under_peak, cells, axis=1).mean(axis=1)
+        for cells in (order[:, -6:-1], beside)
+    ]
 
 
 def _are_decibels(levels: Array, other: Array) -> bool:
