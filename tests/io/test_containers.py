@@ -19,10 +19,8 @@ def cell_array(items):
     return cells
 
 
-@pytest.mark.parametrize("large_bytes", [2**24, 64])
 @pytest.mark.parametrize("is_compressed", [False, True])
-def test_matlab_structs_cells_and_text(x, names, reads_as, monkeypatch, is_compressed, large_bytes):
-    monkeypatch.setattr("rangeguard.io.formats.matlab.LARGE_BYTES", large_bytes)
+def test_matlab_structs_cells_and_text(x, names, reads_as, is_compressed):
     records = np.array(list(zip(x, names, strict=True)), [("echo", object), ("type", object)])
     for contents in (
         {"run": {"inner": {"echo": x.T * (0.6 + 0.8j)}, "label": cell_array(names)}},

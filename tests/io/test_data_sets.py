@@ -111,7 +111,7 @@ def test_nothing_to_read(refused):
 
 @pytest.mark.parametrize("name", ["a.npy", "turned.npy", "a.npz", "a.h5", "a.csv"])
 def test_batches_are_the_rows_in_order(make_profiles, monkeypatch, name):
-    for module in ("variable", "dataset", "formats.hdf5", "formats.stored"):
+    for module in ("variable", "dataset", "limits"):
         monkeypatch.setattr(f"rangeguard.io.{module}.BATCH_VALUES", 20_000)
     x, labels = make_profiles(1500), np.repeat([0, 1.0, 2], 500)
     matrix = np.column_stack([20 * np.log10(x) - 60, labels])
@@ -121,7 +121,7 @@ def test_batches_are_the_rows_in_order(make_profiles, monkeypatch, name):
     with h5py.File("a.h5", "w") as file:
         file.create_dataset("m", data=matrix, chunks=(1500, 1), compression="lzf")
     batches = list(read_batches(name))
-    assert [batch.first_row for batch in batches] == [0, 400, 800, 1200]
+    assert [batch.first_row for batch in batches] == [0, 392, 784, 1176]
     np.testing.assert_allclose(np.vstack([each.profiles for each in batches]), x / 1000, 1e-5)
     assert [label for each in batches for label in each.labels] == [str(int(n)) for n in labels]
 

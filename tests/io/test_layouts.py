@@ -36,13 +36,9 @@ def test_transposed_matrix_is_never_read_as_rows(x, reads_as, refused):
     reads_as(path, x, cells=50)
 
 
-@pytest.mark.parametrize(
-    ("shape", "is_read"),
-    [((300, 128), True), ((40, 64), True), ((128, 100), False), ((64, 64), False)],
-)
-def test_featureless_matrix_is_read_only_in_a_usual_shape(reads_as, refused, shape, is_read):
-    noise = np.random.default_rng(0).random(shape)
-    reads_as(saved(noise), noise) if is_read else refused(saved(noise), "--orientation")
+@pytest.mark.parametrize("shape", [(300, 128), (40, 64), (128, 100), (64, 64)])
+def test_shape_alone_is_no_evidence(refused, shape):
+    refused(saved(np.random.default_rng(0).random(shape)), "--orientation")
 
 
 @pytest.mark.parametrize("name", ["labels", "Y_train", "anything"])
@@ -92,7 +88,7 @@ def test_padding_counts_and_aligned_peaks_are_cells(make_profiles, reads_as):
     padded = np.pad(x, [(0, 0), (5, 5)])
     aligned = np.column_stack([np.ones(100), x[:, 1:] / 30])
     for matrix in (padded, aligned, np.round(x * 100), np.round(x * 4), x[:1].round(2)):
-        reads_as(saved(matrix), matrix)
+        reads_as(saved(matrix), matrix, orientation="rows")
 
 
 def test_counter_is_neither_cell_nor_label(x, reads_as):
@@ -112,7 +108,6 @@ def test_columns_and_aspect_by_position(x, reads_as):
     angles = np.random.default_rng(0).uniform(0, 360, 40)
     path = saved(np.column_stack([CODES, x, angles]))
     np.testing.assert_array_equal(reads_as(path, x, CODES, aspect=-1).aspect_deg, angles)
-    reads_as(path, x, CODES)
     reads_as(path, x[:, 4:44], CODES, columns="5:45", orientation="rows")
 
 
@@ -167,7 +162,7 @@ def test_bad_rows_stay_in_place(x):
 
 
 def test_three_axes(refused):
-    refused(saved(np.ones((40, 2, 64))), "40 x 2 x 64", "reshape")
+    refused(saved(np.ones((40, 2, 64))), "40 x 2 x 64", "--channels", "--pulses")
 
 
 @pytest.mark.parametrize("option", [{"units": "volts"}, {"columns": "3-9"}, {"labels": "nothing"}])
@@ -186,11 +181,12 @@ def test_transposed_matrix_of_a_usual_shape_with_changing_gain(make_profiles, re
     refused(saved((make_profiles(64, 256) * gains).T), "--orientation")
 
 
-def test_angles_in_a_narrow_sector_are_not_a_cell(x, reads_as):
+def test_angles_in_a_narrow_sector_are_not_a_cell(x, reads_as, refused):
     angles = np.random.default_rng(0).uniform(10, 40, 40)
     data = reads_as(saved(np.column_stack([CODES, angles, x])), x, CODES, aspect=1)
     np.testing.assert_array_equal(data.aspect_deg, angles)
-    reads_as("data.npy", x, CODES)
+    refused("data.npy", "column 1", "--columns 2:52", "--aspect 1")
+    reads_as("data.npy", x, CODES, cells=50)
 
 
 def test_label_beside_one_finely_printed_profile_of_any_length(x, reads_as):

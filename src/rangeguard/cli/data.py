@@ -55,6 +55,9 @@ def convert(
 
 
 def _report(summary: "Summary") -> Iterator[str]:
+    import numpy as np
+
+    from rangeguard.core.aspects import describe_aspects
     from rangeguard.io.names import natural_order
     from rangeguard.io.summary import spans
 
@@ -70,9 +73,15 @@ def _report(summary: "Summary") -> Iterator[str]:
     width = max(map(len, summary.types), default=0)
     types = sorted(summary.types.items(), key=lambda item: natural_order(item[0]))
     yield from _capped([f"  {name:<{width}}  {count:>9,}" for name, count in types])
-    yield f"Tracks: {len(summary.tracks) or 'none given'}"
-    span = summary.aspect_range
-    yield f"Aspect: {span[0]:g} to {span[1]:g} degrees" if span else "Aspect: none given"
+    yield f"Tracks: {len(summary.values['tracks']) or 'none given'}"
+    yield f"Individuals: {len(summary.values['individuals']) or 'none given'}"
+    yield f"Aspect: {describe_aspects(np.array(list(summary.values['aspect_deg'])))}"
+    angles = summary.values["elevation_deg"]
+    ends = sorted({min(angles), max(angles)}) if angles else []
+    yield "Elevation: " + (
+        f"{' to '.join(f'{e:g}' for e in ends)} degrees" if ends else "none given"
+    )
+    yield from _facts(summary)
     examples = "; ".join(f"row {row} repeats row {first}" for row, first in summary.duplicates[:3])
     yield f"Duplicates: {len(summary.duplicates):,}" + (f" ({examples})" if examples else "")
     yield f"Bad rows: {sum(map(len, summary.bad_rows.values())):,}"
@@ -81,8 +90,23 @@ def _report(summary: "Summary") -> Iterator[str]:
     if summary.example:
         row, profile = summary.example
         yield ""
-        yield f"Row {row}, peak {profile.max():.4g} at cell {profile.argmax()}:"
-        yield from _sketch(profile)
+        cell_m, profile = summary.facts.get("cell_m"), np.atleast_2d(profile).max(axis=0)
+        metres = f" ({profile.argmax() * cell_m:.4g} m)" if cell_m else ""
+        yield f"Row {row}, peak {profile.max():.4g} at cell {profile.argmax()}{metres}:"
+        yield from _sketch(profile, cell_m)
+
+
+def _facts(summary: "Summary") -> Iterator[str]:
+    facts = summary.facts
+    if cell_m := facts.get("cell_m"):
+        yield f"Cell size: {cell_m:.4g} m, a window of {cell_m * summary.cells:.4g} m"
+    else:
+        yield "Cell size: none given"
+    if "channels" in facts:
+        yield f"Channels: {', '.join(facts['channels'])}"
+    if "pulses" in facts:
+        way = "coherently" if facts["coherent"] else "in power"
+        yield f"Pulses: {facts['pulses']} in each profile, integrated {way}"
 
 
 def _capped(lines: list[str]) -> list[str]:
@@ -90,7 +114,7 @@ def _capped(lines: list[str]) -> list[str]:
     return lines[:_MOST_LINES] + [f"  and {rest:,} more"] * (rest > 0)
 
 
-def _sketch(profile: "Array") -> Iterator[str]:
+def _sketch(profile: "Array", cell_m: float | None) -> Iterator[str]:
     """Bars of plain characters, which any terminal shows; each is the peak of its cells."""
     import numpy as np
 
@@ -100,4 +124,5 @@ def _sketch(profile: "Array") -> Iterator[str]:
         fills = np.rint(3 * np.clip(heights - level, 0, 1)).astype(int)
         yield ("  |" + "".join(" .:#"[fill] for fill in fills)).rstrip()
     yield "  +" + "-" * len(heights)
-    yield f"   0{len(profile) - 1:>{len(heights) - 1}}"
+    end = f"{(len(profile) - 1) * cell_m:.4g} m" if cell_m else len(profile) - 1
+    yield f"   0{end:>{len(heights) - 1}}"

@@ -1,14 +1,17 @@
-"""Reading range profiles from the files that engineers keep. docs/data.md lists the layouts."""
+"""Reading range profiles from the files that engineers keep. docs/data.md lists the layouts.
+
+formats/ reports what each file declares, infer/ decides the rest, and a `Layout` reads the rows.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Unpack
 
-from rangeguard.core.profiles import Profiles, concatenate
-from rangeguard.io.blame import blame
+import numpy as np
+
+from rangeguard.core.files import StrPath, atomic_write
+from rangeguard.core.profiles import Profiles
 from rangeguard.io.dataset import DataSet, Paths
-from rangeguard.io.limits import MAX_READ_BYTES, require_within
-from rangeguard.io.native import write_native
 from rangeguard.io.options import ReadOptions
 from rangeguard.io.units import read_profile
 
@@ -16,23 +19,13 @@ __all__ = ["ReadOptions", "input_files", "read", "read_batches", "read_profile",
 
 
 def read(paths: Paths, **options: Unpack[ReadOptions]) -> Profiles:
-    """Read files and folders as one data set of linear amplitudes.
+    """Read files and folders as one data set of linear amplitudes, (n, [channels,] cells).
 
     `cells`, a model's cell count, settles an orientation that the data leave open. The other
-    keywords are the command's reading options. Bad rows stay in place: see `Profiles.bad_rows`.
+    keywords are the command's reading options, such as `variable`, `units`, `labels`, `cell_size`,
+    `channels` and `pulses`. Bad rows stay in place: see `Profiles.bad_rows`.
     """
-    data = DataSet(paths, options)
-    parts: list[Profiles] = []
-    size = 0
-    for layout in data.layouts():
-        with blame(layout.path):
-            size += 4 * layout.samples.size
-            require_within(size, MAX_READ_BYTES, "bytes of profiles to hold in memory")
-        parts.append(layout.load())
-    with blame(data.source):
-        whole = parts[0] if len(parts) == 1 else concatenate(parts, data.source)
-    whole.source = data.source
-    return whole
+    return DataSet(paths, options).load()
 
 
 def read_batches(paths: Paths, **options: Unpack[ReadOptions]) -> Iterator[Profiles]:
@@ -43,3 +36,9 @@ def read_batches(paths: Paths, **options: Unpack[ReadOptions]) -> Iterator[Profi
 def input_files(paths: Paths, **options: Unpack[ReadOptions]) -> list[Path]:
     """The files that `read` would open, with those of labels, so that no output replaces one."""
     return DataSet(paths, options).inputs()
+
+
+def write_native(data: Profiles, path: StrPath) -> None:
+    """Write the profiles and all that is known of them as an .npz, whole or not at all."""
+    with atomic_write(path) as file:
+        np.savez(file, profiles=data.profiles, **data.columns, **data.facts)

@@ -4,6 +4,7 @@ import struct
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from zipfile import BadZipFile
 
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.files import StrPath
@@ -21,7 +22,7 @@ def printable(text: str) -> str:
 def blame(path: StrPath) -> Iterator[None]:
     try:
         yield
-    except (OSError, MemoryError, *_DAMAGE) as error:
+    except (OSError, MemoryError, BadZipFile, *_DAMAGE) as error:
         raise RangeguardError(printable(f"{path}: {_explain(error)}")) from error
 
 

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,65 +11,60 @@ from rangeguard.core.errors import RangeguardError
 from rangeguard.core.files import StrPath
 from rangeguard.core.profiles import Profiles, concatenate
 from rangeguard.core.progress import track
-from rangeguard.io import folders
 from rangeguard.io.blame import blame, printable
-from rangeguard.io.layout import Layout, is_file, open_layouts
-from rangeguard.io.limits import BATCH_VALUES, MAX_PROFILES, require_within
+from rangeguard.io.infer.contents import Matrix, open_matrices
+from rangeguard.io.infer.decide import Decider
+from rangeguard.io.infer.paths import from_paths, list_files
+from rangeguard.io.infer.sidecars import Sidecars
+from rangeguard.io.layout import Layout
+from rangeguard.io.limits import BATCH_VALUES, MAX_PROFILES, MAX_READ_BYTES, require_within
 from rangeguard.io.names import listing
 from rangeguard.io.options import ROLES, Options, ReadOptions
-from rangeguard.io.orientation import AmbiguousOrientation
-from rangeguard.io.sidecars import Sidecars
 
 Paths = StrPath | Sequence[StrPath]
 
+# Enough one-profile files for steady medians, and few enough to keep open.
+_SURVEYED_FILES = 64
+
 
 class DataSet:
-    """The files that some paths stand for, opened one at a time."""
+    """The files that some paths stand for. A survey of some decides how all are read."""
 
     def __init__(self, paths: Paths, options: ReadOptions) -> None:
-        given = [
-            os.fspath(each) for each in ([paths] if isinstance(paths, str | os.PathLike) else paths)
-        ]
-        if not given:
+        self._roots = list(map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths))
+        if not self._roots:
             raise RangeguardError("no data were named; give a file or a folder")
-        self.source = printable(listing(given, most=3))
+        self.source = printable(listing(list(map(str, self._roots)), most=3))
         self.options = Options.parse(options)
-        self._roots = [Path(each) for each in given]
-        self._sidecars = Sidecars()
-        self._named = {
-            Path(each).resolve() for each in self.options.places.values() if is_file(each)
-        }
-        self.files = folders.list_files(self._roots, self._sidecars, self._named)
+        self._sidecars = Sidecars(self.options)
+        self.files = list_files(self._roots, self._sidecars)
 
     def inputs(self) -> list[Path]:
         """Every file that reading may open, those of labels included."""
         beside = [path for file in self.files for _, path in self._sidecars.of(file)]
-        return [*self.files, *beside, *self._named]
+        return [*self.files, *beside, *self._sidecars.given.values()]
 
     def layouts(self) -> Iterator[Layout]:
-        """Each matrix of profiles in turn. It can be read until the next is asked for."""
-        options, total = self.options, 0
-        first: Layout | None = None
-        many = len(self.files) > 1
-        for index in track(range(len(self.files)), "Reading files") if many else [0]:
-            with ExitStack() as stack:
-                for layout in self._open(index, options, stack):
-                    if first is None:
-                        first = replace(layout, metadata=dict(layout.metadata))
-                        from_paths = {role: self._from_paths(role, first) for role in ROLES}
-                        options = replace(options, cells=first.samples.shape[1])
-                    rows = layout.samples.shape[0]
-                    total += rows
-                    with blame(layout.path):
-                        _require_alike(layout, first)
-                        require_within(total, MAX_PROFILES, "profiles with the files before it")
-                    if many and "tracks" in layout.metadata:
-                        layout.track_prefix = f"{layout.path}:"
-                    for role, values in from_paths.items():
-                        if values:
-                            layout.metadata[role] = np.broadcast_to(values[index], rows)
-                            layout.notes.append(f"{role}: by the file's path")
-                    yield layout
+        """Each array of profiles in turn. It can be read until the next is asked for."""
+        first, total = None, 0
+        owners: dict[tuple[str, str], Path] = {}
+        for index, layout in self._decided():
+            if first is None:
+                first, has = layout, {*layout.metadata, *layout.facts}
+                by_path = from_paths(self.files, self._roots, first, self.options, self._sidecars)
+            with blame(layout.path):
+                _require_alike(layout, first, has)
+                total += layout.count
+                require_within(total, MAX_PROFILES, "profiles with the files before it")
+                is_numbered = len(self.files) > 1 and "tracks" in layout.metadata
+                for role, values in by_path.items():
+                    layout.metadata[role] = np.broadcast_to(values[index], layout.samples.shape[0])
+                    layout.notes.append(f"{role}: by the file's path")
+                if is_numbered and self.options.track_ids != "shared":
+                    layout.track_prefix = f"{layout.path}:"
+                    if not self.options.track_ids:
+                        _require_new_tracks(layout, owners)
+            yield layout
 
     def batches(self) -> Iterator[Profiles]:
         """All rows in order; those of small files are gathered into batches of a useful size."""
@@ -80,79 +74,82 @@ class DataSet:
             for batch in layout.batches():
                 waiting.append(batch)
                 rows += len(batch)
-                if 2 * rows * batch.cells > BATCH_VALUES:
-                    yield self._joined(waiting, first_row)
+                if 2 * rows * batch.profiles[0].size > BATCH_VALUES:
+                    yield concatenate(waiting, self.source).replace(first_row=first_row)
                     waiting, first_row, rows = [], first_row + rows, 0
         if waiting:
-            yield self._joined(waiting, first_row)
+            yield concatenate(waiting, self.source).replace(first_row=first_row)
 
-    def _joined(self, parts: list[Profiles], first_row: int) -> Profiles:
-        batch = parts[0] if len(parts) == 1 else concatenate(parts, self.source)
-        batch.source, batch.first_row = self.source, first_row
-        return batch
+    def load(self) -> Profiles:
+        """All rows, without holding those of one file twice."""
+        parts, size = [], 0
+        for layout in self.layouts():
+            size += 4 * layout.count * len(layout.positions) * len(layout.channels or [0])
+            with blame(layout.path):
+                require_within(size, MAX_READ_BYTES, "bytes of profiles to hold in memory")
+            start, columns = 0, []
+            for batch in layout.batches():
+                if not start:
+                    amplitudes = np.empty((layout.count, *batch.shape), np.float32)
+                amplitudes[start : (start := start + len(batch))] = batch.profiles
+                columns.append(batch.columns)
+            joined = {name: np.concatenate([each[name] for each in columns]) for name in columns[0]}
+            parts.append(batch.replace(profiles=amplitudes, source=self.source, **joined))
+        return parts[0] if len(parts) == 1 else concatenate(parts, self.source)
 
-    def _open(self, index: int, options: Options, stack: ExitStack) -> list[Layout]:
-        try:
-            return open_layouts(self.files[index], options, self._sidecars, stack)
-        except RangeguardError as error:
-            cause = error.__cause__
-            if index or options.cells or not isinstance(cause, AmbiguousOrientation):
-                raise
-            # 256 x 300 and 256 x 280 can only be one data set if 256 counts the cells.
-            shared = cause.cell_counts
-            for other in self.files[1:4]:
-                shared &= self._cell_counts(other)
-            if len(shared) != 1 or len(cause.cell_counts) == 1:
-                raise
-            return self._open(index, replace(options, cells=min(shared)), stack)
+    def _decided(self) -> Iterator[tuple[int, Layout]]:
+        """Each layout with the number of its file. Surveyed files stay open for their turn."""
+        count = len(self.files)
+        with ExitStack() as everything:
+            stacks: dict[int, ExitStack] = {}
 
-    def _cell_counts(self, path: Path) -> frozenset[int]:
-        with ExitStack() as stack:
-            try:
-                layout = open_layouts(path, self.options, self._sidecars, stack)[0]
-            except RangeguardError as error:
-                if isinstance(error.__cause__, AmbiguousOrientation):
-                    return error.__cause__.cell_counts
-                raise
-            return frozenset([layout.samples.shape[1]])
+            def opened(index: int) -> list[Matrix]:
+                stack = stacks[index] = everything.enter_context(ExitStack())
+                return open_matrices(self.files[index], self.options, self._sidecars, stack)
 
-    def _from_paths(self, role: str, first: Layout) -> Sequence[str | float] | None:
-        """Each file's value for a role that the paths supply, by request or for want of another."""
-        files, is_one_each = self.files, first.samples.shape[0] == 1
-        place = self.options.places.get(role, "").lower()
-        if not place and role in first.metadata:
-            return None
-        match role, place:
-            case "labels", "":
-                listed = self._sidecars.listed_types(files)
-                return listed or folders.type_names(files, self._roots, is_one_each)
-            case "labels", "folder":
-                return folders.folder_names(files)
-            case "labels", "filename":
-                return folders.file_names(files, is_one_each)
-            case "tracks", "folder" | "filename":
-                return [str(file.parent if place == "folder" else file) for file in files]
-            case "aspect", "" if is_one_each and len(files) > 1:
-                return folders.aspects(files)
-            case "aspect", "folder" | "filename":
-                if place == "filename" and (angles := folders.aspects(files)):
-                    return angles
-                raise RangeguardError(
-                    f"{self.source}: --aspect {place} needs file names such as F15_az_30.5.mat; "
-                    "rename the files, or give --aspect none"
-                )
-        return None
+            surveyed: dict[int, list[Matrix]] = {}
+            # Multiples of the golden ratio spread evenly however few of them are taken.
+            for step in range(_SURVEYED_FILES):
+                size = sum(each.variable.size for found in surveyed.values() for each in found)
+                index = int(step * 0.618034 % 1 * count)
+                if index not in surveyed and (len(surveyed) < 3 or size < BATCH_VALUES // 8):
+                    surveyed[index] = opened(index)
+            decider = Decider([each for found in surveyed.values() for each in found], self.options)
+            for index in track(range(count), "Reading files") if count > 1 else [0]:
+                for matrix in surveyed.pop(index, None) or opened(index):
+                    yield index, decider.layout(matrix)
+                stacks.pop(index).close()
 
 
-def _require_alike(layout: Layout, first: Layout) -> None:
-    if layout.samples.shape[1] != first.samples.shape[1]:
+def _require_alike(layout: Layout, first: Layout, has: set[str]) -> None:
+    if len(layout.positions) != len(first.positions):
         raise RangeguardError(
-            f"has {layout.samples.shape[1]} cells but {first.path} has {first.samples.shape[1]}; "
+            f"has {len(layout.positions)} cells but {first.path} has {len(first.positions)}; "
             "one data set needs one cell count, so check --orientation and --columns"
         )
-    for role in ROLES:
-        if (role in layout.metadata) != (role in first.metadata):
+    for name in sorted({*layout.metadata, *layout.facts} ^ has):
+        remedy = {"cell_m": ", or give --cell-size"} | {k: f", or use --{k} none" for k in ROLES}
+        raise RangeguardError(
+            f"only one of this file and {first.path} gives the {name}; "
+            f"give it in both{remedy.get(name, '')}"
+        )
+    for name, value in first.facts.items():
+        own = layout.facts[name]
+        if not (abs(own / value - 1) < 1e-3 if name == "cell_m" else own == value):
             raise RangeguardError(
-                f"only one of this file and {first.path} gives the {role}; "
-                f"give them in both, or use --{role} none"
+                f"has {name} {own} but {first.path} has {value}; one data set needs one value"
+            )
+    layout.facts = first.facts
+
+
+def _require_new_tracks(layout: Layout, owners: dict[tuple[str, str], Path]) -> None:
+    """A track id that comes again with another type is clearly another track."""
+    tracks = layout.metadata["tracks"]
+    ids, rows = np.unique(tracks, return_index=True)
+    types = layout.metadata.get("labels", np.zeros(len(tracks)))[rows]
+    for key in zip(map(str, ids), map(str, types), strict=True):
+        if owners.setdefault(key, layout.path) != layout.path:
+            raise RangeguardError(
+                f"has a track {key[0]}, and so has {owners[key]}; give --track-ids shared if it "
+                "is one track, or --track-ids per-file if each file numbers its own"
             )

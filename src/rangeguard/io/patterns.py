@@ -29,3 +29,13 @@ def is_one_hot(rows: Array) -> bool:
 
 def is_power_of_two(count: int) -> bool:
     return count.bit_count() == 1
+
+
+def is_missing(values: Array) -> Array:
+    return np.asarray(values == "" if values.dtype.kind == "U" else ~np.isfinite(values))
+
+
+def usable_rows(sample: Array) -> Array:
+    """The finite rows that are not all zero, with any pulses and channels as further rows."""
+    rows = sample.reshape(-1, sample.shape[-1])
+    return np.asarray(rows[np.isfinite(rows).all(axis=1) & rows.any(axis=1)])

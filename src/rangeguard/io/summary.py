@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -17,10 +18,11 @@ class Summary:
 
     profiles: int = 0
     cells: int = 0
+    facts: dict[str, Any] = field(default_factory=dict)
     notes: Counter[str] = field(default_factory=Counter)
     types: Counter[str] = field(default_factory=Counter)
-    tracks: set[str] = field(default_factory=set)
-    aspect_range: tuple[float, float] | None = None
+    # The distinct values of each other column; angles are rounded to a tenth of a degree.
+    values: dict[str, set[Any]] = field(default_factory=lambda: defaultdict(set))
     bad_rows: dict[tuple[str, str], list[int]] = field(default_factory=lambda: defaultdict(list))
     # Pairs of a row and the earlier row that it repeats.
     duplicates: Array = field(default_factory=lambda: np.empty((0, 2), int))
@@ -66,11 +68,7 @@ def spans(rows: Sequence[int]) -> str:
 
 def _count(summary: Summary, batch: Profiles) -> None:
     summary.profiles += len(batch)
-    summary.cells = batch.cells
-    if batch.labels is not None:
-        summary.types.update(batch.labels.tolist())
-    if batch.tracks is not None:
-        summary.tracks.update(batch.tracks.tolist())
-    if batch.aspect_deg is not None:
-        angles = [*batch.aspect_deg[np.isfinite(batch.aspect_deg)], *(summary.aspect_range or ())]
-        summary.aspect_range = (min(angles), max(angles)) if angles else None
+    summary.cells, summary.facts = batch.cells, batch.facts
+    for name, values in batch.columns.items():
+        known = values if values.dtype.kind == "U" else values[np.isfinite(values)].round(1)
+        (summary.types if name == "labels" else summary.values[name]).update(known.tolist())

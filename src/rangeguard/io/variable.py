@@ -1,12 +1,12 @@
-"""The one form in which every format presents its contents: named matrices, read in parts."""
+"""The one form in which every format presents its contents: named arrays, read in parts."""
 
+import functools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array
@@ -27,33 +27,44 @@ class Columns:
 
 @dataclass(eq=False)
 class Variable:
-    """An array in a file. `fetch(rows, columns)` reads part of it."""
+    """An array in a file, with what the file declares. `fetch(axis, part)` reads a slice of it."""
 
     name: str
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
-    fetch: Callable[[slice, slice], Array]
+    fetch: Callable[[int, slice], Array]
+    # The name of each axis, or "".
+    axes: tuple[str, ...] = ("", "")
+    units: str = ""
+    channels: tuple[str, ...] = ()
     columns: Columns | None = None
-    # Set where the format itself says that each row is one profile and nothing else.
-    is_native: bool = False
-    units: str | None = None
     notes: tuple[str, ...] = ()
-    # Why it cannot be read. That is an error only if the variable is needed.
+    # Why it cannot be read. That is an error only if the variable may be needed.
     fault: str | None = None
 
     @classmethod
-    def of(cls, name: str, values: ArrayLike) -> "Variable":
-        array = np.asarray(values)
-        array = array.reshape(matrix_shape(array.shape))
-        return cls(name, array.shape, array.dtype, lambda rows, columns: array[rows, columns])
+    def of(cls, name: str, values: Any, axes: Sequence[str] = (), units: str = "") -> "Variable":
+        """From anything that slices like an array. Singleton axes go, but a vector is one row."""
+        array = values if hasattr(values, "shape") else np.asarray(values)
+        names = axes or [""] * len(array.shape)
+        kept = [at for at, size in enumerate(array.shape) if size != 1 or names[at] == "profile"]
+        added = max(0, 2 - len(kept))
+        shape = (1,) * added + tuple(array.shape[at] for at in kept)
+
+        def fetch(axis: int, part: slice) -> Array:
+            index = (ALL,) * kept[axis - added] + (part,) if axis >= added else ()
+            return np.asarray(array[index]).reshape(*shape[:axis], -1, *shape[axis + 1 :])
+
+        axes = ("",) * added + tuple(names[at] for at in kept)
+        return cls(name, shape, array.dtype, fetch, axes, units)
 
     @classmethod
-    def unreadable(cls, name: str, fault: str) -> "Variable":
-        return replace(cls.of(name, ""), fault=fault)
+    def unreadable(cls, name: str, fault: str, is_text: bool = False) -> "Variable":
+        return replace(cls.of(name, "" if is_text else False), fault=fault)
 
-    def require_readable(self) -> None:
+    def require_readable(self, remedy: str = "") -> None:
         if self.fault:
-            raise RangeguardError(f"{self.name!r} {self.fault}" if self.name else self.fault)
+            raise RangeguardError(f"{self.name!r} " * bool(self.name) + self.fault + remedy)
 
     def __str__(self) -> str:
         return f"{self.name} ({' x '.join(map(str, self.shape))})".strip()
@@ -70,62 +81,60 @@ class Variable:
     def is_vector(self) -> bool:
         return self.size == max(self.shape)
 
-    def transposed(self) -> "Variable":
+    def transposed(self, order: Sequence[int] = ()) -> "Variable":
+        """With its axes in another order, by default reversed."""
+        order = order or range(len(self.shape))[::-1]
         return replace(
             self,
-            shape=self.shape[::-1],
-            fetch=lambda rows, columns: self.fetch(columns, rows).T,
+            shape=tuple(self.shape[at] for at in order),
+            fetch=lambda axis, part: self.fetch(order[axis], part).transpose(order),
+            axes=tuple(self.axes[at] for at in order),
             columns=None,
         )
 
-    def with_imaginary(self, imaginary: "Variable") -> "Variable":
-        @np.errstate(invalid="ignore")  # Widening some NaNs warns; they make a bad row anyway.
-        def fetch(rows: slice, columns: slice) -> Array:
-            block = self.fetch(rows, columns).astype(complex)
-            block.imag = imaginary.fetch(rows, columns).real
-            return block
+    def combined(self, other: "Variable", join: Callable[[Array, Array], Array]) -> "Variable":
+        """The complex array that two real ones describe."""
+        return replace(
+            self,
+            dtype=np.dtype(complex),
+            fetch=lambda axis, part: join(self.fetch(axis, part), other.fetch(axis, part)),
+        )
 
-        return replace(self, dtype=np.dtype(complex), fetch=fetch)
-
-    def take(self, positions: Array) -> "Variable":
-        """Only the columns at these positions."""
-
-        def fetch(rows: slice, columns: slice) -> Array:
-            wanted = positions[columns]
-            low = int(wanted.min())
-            block = self.fetch(rows, slice(low, int(wanted.max()) + 1))
-            return block if (np.diff(wanted) == 1).all() else block[:, wanted - low]
-
-        return replace(self, shape=(self.shape[0], len(positions)), fetch=fetch, columns=None)
-
-    def column(self, position: int) -> "Variable":
-        """One column, under its heading if it has one."""
-        name = (self.columns and self.columns.names[position]) or f"column {position}"
-        if self.columns and position in self.columns.text:
-            return Variable.of(name, self.columns.text[position])
-        return replace(self.take(np.array([position])), name=name)
+    def column(self, *positions: int) -> "Variable":
+        """A few columns of a matrix; a single one is under its heading if it has one."""
+        first, *more = positions
+        name = (self.columns and self.columns.names[first]) or f"column {first}"
+        if self.columns and first in self.columns.text:
+            return Variable.of(name, self.columns.text[first])
+        index = (ALL, *[0] * (len(self.shape) - 2), positions)
+        load = functools.cache(lambda: np.vstack([rows[index] for rows in self.blocks()]))
+        name = f"columns {first} to {more[-1]}" if more else name
+        shape = (self.shape[0], len(positions))
+        return Variable(name, shape, self.dtype, lambda axis, part: load()[(ALL,) * axis + (part,)])
 
     def load(self) -> Array:
         self.require_readable()
         require_within(self.size * self.dtype.itemsize, MAX_LOADED_BYTES, f"bytes in {self}")
-        return self.fetch(ALL, ALL)
+        return self.fetch(0, ALL)
 
-    def blocks(self) -> Iterator[Array]:
-        step = max(1, BATCH_VALUES // self.shape[1])
+    def blocks(self, multiple: int = 1) -> Iterator[Array]:
+        """All rows in order, a `multiple` of them at a time."""
+        step = multiple * max(1, BATCH_VALUES // multiple // math.prod(self.shape[1:]))
         for start in range(0, self.shape[0], step):
-            yield self.fetch(slice(start, start + step), ALL)
+            yield self.fetch(0, slice(start, start + step))
 
     def sample(self) -> Array:
-        """A bounded number of rows from all over the matrix, since files are often sorted."""
-        rows, width = self.shape
-        step = max(1, min(64, BATCH_VALUES // _SAMPLE_PIECES // width))
+        """A bounded number of rows from all over the array, since files are often sorted."""
+        rows = self.shape[0]
+        step = max(1, min(64, BATCH_VALUES // _SAMPLE_PIECES // math.prod(self.shape[1:])))
         if rows <= step * _SAMPLE_PIECES:
-            return self.fetch(ALL, ALL)
+            return self.fetch(0, ALL)
         starts = np.linspace(0, rows - step, _SAMPLE_PIECES).astype(int).tolist()
-        return np.concatenate([self.fetch(slice(start, start + step), ALL) for start in starts])
+        return np.concatenate([self.fetch(0, slice(start, start + step)) for start in starts])
 
 
-def matrix_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
-    """The shape without singleton axes; a vector becomes one row."""
-    kept = tuple(size for size in shape if size != 1)
-    return (1,) * (2 - len(kept)) + kept
+@np.errstate(invalid="ignore")  # Widening some NaNs warns; they make a bad row anyway.
+def cartesian(real: Array, imaginary: Array) -> Array:
+    values = real.astype(complex)
+    values.imag = imaginary.real
+    return values

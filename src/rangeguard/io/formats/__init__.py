@@ -1,4 +1,7 @@
-"""One reader per container. Each is imported, with its library, when its format is met."""
+"""One reader per container. Each is imported, with its library, when its format is met.
+
+A reader reports what the file declares, and guesses nothing about what its numbers mean.
+"""
 
 import re
 from contextlib import ExitStack
@@ -8,17 +11,23 @@ from pathlib import Path
 from rangeguard.core.errors import RangeguardError
 from rangeguard.io.variable import Variable
 
-IMAGES = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp"}
-_WORKBOOKS = {".xlsx", ".xlsm"}
-_OTHERS = {".npy", ".npz", ".mat", ".h5", ".hdf5", ".hdf", ".parquet", ".pq", ".xls"}
-_OTHERS |= {".csv", ".tsv", ".tab", ".txt", ".dat", ".asc"}
-
-# Contents decide, since .mat, .dat and .txt each stand for several formats.
+IMAGES = r"(?i)\.(jpe?g|png|tiff?|bmp)"
+_SUFFIXES = {
+    r"(?i)\.xls[xm]": "workbook.open_workbook",
+    r"(?i)\.(s\d+p|ts)": "sweeps.open_touchstone",
+    r"(?i)\.ffe": "sweeps.open_far_field",
+    IMAGES: "chips.open_image",
+}
+# Raw MSTAR chips end in a number.
+_OTHERS = r"(?i)\.(np[yz]|mat|h5|hdf5?|nc4?|parquet|pq|xls|[ct]sv|tab|txt|dat|asc|\d+)"
+# Here the contents decide, since .mat, .dat and .txt each stand for several formats.
 _SIGNATURES = {
     rb"\x93NUMPY": "numpy_arrays.open_npy",
     rb"PK(\x03\x04|\x05\x06)": "numpy_arrays.open_npz",
     rb"(.{512}|.{1024}|.{2048})?\x89HDF\r\n": "hdf5.open_hdf5",
+    rb"CDF[\x01\x02]": "netcdf.open_netcdf",
     rb".{124}(\x00\x01IM|\x01\x00MI)": "matlab.open_matlab",
+    rb"(.\0\0\0.{8}[\0\1]\0\0\0|\0\0[\3\4].{9}\0\0\0[\0\1])": "nested.open_level_4",
     rb"PAR1": "parquet.open_parquet",
     rb"\s*\[PhoenixHeader": "chips.open_mstar",
 }
@@ -32,33 +41,20 @@ _REFUSED = {
 
 def open_variables(path: Path, stack: ExitStack) -> list[Variable]:
     """The variables in a file. They can be read until `stack` closes."""
-    module, function = _reader(path).split(".")
-    variables: list[Variable] = getattr(import_module(f"{__name__}.{module}"), function)(
-        path, stack
-    )
-    return [variable for variable in variables if variable.size]
-
-
-def is_data(path: Path) -> bool:
-    """Whether a file in a folder is worth opening. Raw MSTAR chips end in a number."""
-    suffix = path.suffix.lower()
-    return suffix in IMAGES | _WORKBOOKS | _OTHERS or suffix[1:].isdecimal()
-
-
-def _reader(path: Path) -> str:
     if path.exists() and not path.is_file():
         raise RangeguardError("is not a regular file; save the data to a file first")
     with path.open("rb") as file:
         start = file.read(4096)
-    suffix = path.suffix.lower()
     for signature, cause in _REFUSED.items():
         if re.match(signature, start):
             raise RangeguardError(cause)
-    if suffix in _WORKBOOKS:
-        return "workbook.open_workbook"
-    if suffix in IMAGES:
-        return "chips.open_image"
-    for signature, reader in _SIGNATURES.items():
-        if re.match(signature, start, re.DOTALL):
-            return reader
-    return "text.open_text"
+    readers = [each for suffix, each in _SUFFIXES.items() if re.fullmatch(suffix, path.suffix)]
+    readers += [each for mark, each in _SIGNATURES.items() if re.match(mark, start, re.DOTALL)]
+    module, function = (readers or ["text.open_text"])[0].split(".")
+    reader = getattr(import_module(f"{__name__}.{module}"), function)
+    return [variable for variable in reader(path, stack) if variable.size]
+
+
+def is_data(path: Path) -> bool:
+    """Whether a file in a folder is worth opening."""
+    return any(re.fullmatch(suffix, path.suffix) for suffix in (_OTHERS, *_SUFFIXES))

@@ -65,11 +65,11 @@ def decimal_mark(cells: Iterable[Cell]) -> str:
 
 
 def name(cell: Cell) -> str:
-    """A cell as a name: 3, 3.0 and " 3" are one."""
+    """A cell as a name: 3, 3.0 and " 3" are one, but 3,000 may be three thousand."""
     text = " ".join(unicodedata.normalize("NFKC", str(cell)).split())
     if _SCIENTIFIC.fullmatch(text):  # As NumPy and MATLAB print every number by default.
         text = str(float(text))
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", text)
+    return re.sub(r"^(-?\d+)[.,](?!000$)0+$", r"\1", text)
 
 
 def is_blank(cell: Cell) -> bool:

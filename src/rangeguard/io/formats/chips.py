@@ -15,6 +15,8 @@ from rangeguard.io.variable import Variable
 
 RANGE_PIXELS, CROSS_RANGE_PIXELS = 128, 64
 _QUARTER_TURNS_TO_BOTTOM = {"bottom": 0, "left": 1, "top": 2, "right": 3}
+_HEADER = {"TargetType": "type", "TargetSerNum": "serial", "TargetAz": "azimuth"}
+_HEADER |= {"MeasuredDepression": "depression", "RangePixelSpacing": "cell_m"}
 
 
 def open_mstar(path: Path, stack: ExitStack) -> list[Variable]:
@@ -28,12 +30,8 @@ def open_mstar(path: Path, stack: ExitStack) -> list[Variable]:
     file.seek(int(header["PhoenixHeaderLength"]) + int(header.get("native_header_length", 0)))
     chip = np.frombuffer(file.read(4 * rows * columns), ">f4").reshape(rows, columns)
     turns = _QUARTER_TURNS_TO_BOTTOM[header.get("RadarPosition", "bottom").lower()]
-    found = [_profile(np.rot90(chip, turns))]
-    if header.get("TargetType"):
-        found.append(Variable.of("TargetType", header["TargetType"]))
-    if header.get("TargetAz"):
-        found.append(Variable.of("TargetAz", float(header["TargetAz"])))
-    return found
+    stated = [Variable.of(name, header[key]) for key, name in _HEADER.items() if header.get(key)]
+    return [_profile(np.rot90(chip, turns)), *stated]
 
 
 def open_image(path: Path, stack: ExitStack) -> list[Variable]:
@@ -59,6 +57,6 @@ def _profile(chip: Array) -> Variable:
     top = max(0, (chip.shape[0] - RANGE_PIXELS) // 2)
     left = max(0, (chip.shape[1] - CROSS_RANGE_PIXELS) // 2)
     centre = chip[top : top + RANGE_PIXELS, left : left + CROSS_RANGE_PIXELS].astype(float)
-    profile = Variable.of("profile", np.sqrt(np.mean(centre**2, axis=1))[::-1])
+    profile = np.sqrt(np.mean(centre**2, axis=1))[None, ::-1]
     note = "a SAR chip, reduced to the RMS over cross-range of its centre"
-    return replace(profile, is_native=True, units="amplitude", notes=(note,))
+    return replace(Variable.of("profile", profile, ("profile", "cell"), "amplitude"), notes=(note,))

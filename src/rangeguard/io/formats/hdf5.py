@@ -1,8 +1,10 @@
-"""HDF5 files, MATLAB 7.3 among them. Nothing that points into another file is followed."""
+"""HDF5 files, with MATLAB 7.3 and Octave's. Nothing that points into another file is followed."""
 
 import functools
+import json
 import math
-from contextlib import ExitStack
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -11,119 +13,147 @@ from typing import Any
 import h5py
 import numpy as np
 
-from rangeguard.core.profiles import Array
-from rangeguard.io.formats.nested import MATLAB_OBJECT, Node, characters, flatten
-from rangeguard.io.formats.stored import require_storable, spool_rows
-from rangeguard.io.limits import (
-    BATCH_VALUES,
-    MAX_ELEMENTS,
-    MAX_LOADED_BYTES,
-    MAX_NESTING,
-    MAX_PROFILES,
-    MAX_TEXT_CHARACTERS,
-    require_within,
-)
-from rangeguard.io.variable import ALL, Variable, matrix_shape
+from rangeguard.core.errors import RangeguardError, import_extra
+from rangeguard.io import limits
+from rangeguard.io.formats.nested import Node, characters, flatten, matlab_object, with_objects
+from rangeguard.io.formats.netcdf import open_netcdf
+from rangeguard.io.formats.stored import spool_rows
+from rangeguard.io.limits import MAX_ELEMENTS, require_within
+from rangeguard.io.variable import Variable, cartesian
 
 _ELSEWHERE = "points into another file, which is never followed; store the data in this one"
 _COMPLEX_FIELDS = {("real", "imag"), ("re", "im"), ("r", "i")}
+_NETCDF = {"_NCProperties", "_Netcdf4Dimid", "scale_factor", "add_offset", "_FillValue"}
 
 
-def open_hdf5(path: Path, stack: ExitStack) -> list[Variable]:
+def open_hdf5(path: Path, stack: ExitStack) -> Iterable[Variable]:
     file = stack.enter_context(h5py.File(path, "r"))
-    seen = count(1)
-    containers = set()
+    seen, containers, attributes = count(1), set(), set()
 
     def visit(item: Any, depth: int) -> Node:
-        require_within(depth, MAX_NESTING, "levels of nesting", "save plain matrices")
+        require_within(depth, limits.MAX_NESTING, "levels of nesting", "save plain matrices")
         require_within(next(seen), MAX_ELEMENTS, "cells and fields or more")
+        attributes.update(said := set(item.attrs))
+        if said & {"MATLAB_sparse", "MATLAB_object_decode"}:
+            return matlab_object(_text(item.attrs.get("MATLAB_class", "object")))
         if isinstance(item, h5py.Group) or h5py.check_ref_dtype(item.dtype):
             # A container met twice may hold itself, or multiply at every level.
             if item.id in containers:
                 return {}
             containers.add(item.id)
         if isinstance(item, h5py.Group):
-            if "MATLAB_sparse" in item.attrs:
-                return Variable.unreadable("", MATLAB_OBJECT)
             # A soft link only names something again, and could lead through an external one.
             links = {name: item.get(name, getlink=True) for name in item}
-            return {
+            children = {
                 name: visit(item[name], depth + 1)
                 if isinstance(link, h5py.HardLink)
                 else Variable.unreadable("", _ELSEWHERE)
                 for name, link in links.items()
                 if not isinstance(link, h5py.SoftLink) and name not in ("#refs#", "#subsystem#")
             }
+            if "OCTAVE_NEW_FORMAT" in said:
+                return _octave(children)
+            return children if "MATLAB_class" in said else _settings(item.attrs) | children
         if not isinstance(item, h5py.Dataset):
             return {}
         if item.is_virtual or item.external:
             return Variable.unreadable("", _ELSEWHERE)
-        if item.shape is None or "MATLAB_empty" in item.attrs:
+        if item.shape is None or said & {"MATLAB_empty", "OCTAVE_EMPTY_MATRIX"}:
             return Variable.of("", [])
+        require_within(item.nbytes, limits.MAX_ARRAY_BYTES, "bytes in one array")
         require_within(math.prod(item.chunks or ()) * item.dtype.itemsize, 10**9, "bytes per chunk")
         if h5py.check_ref_dtype(item.dtype) is h5py.Reference:
             require_within(item.size, MAX_ELEMENTS, "cells")
             return [visit(file[reference], depth + 1) for reference in np.ravel(item[()])]
-        return _variable(item, stack)
+        return _dataset(item, stack)
 
     try:
-        return list(flatten(visit(file, 0)))
+        tree = visit(file, 0)
     except TypeError as error:  # How h5py reports a type that it cannot map.
         raise ValueError(error) from error
+    found = list(flatten(tree))
+    is_netcdf = attributes & _NETCDF or path.suffix.lower().startswith(".nc")
+    # xarray and mat-io would follow links.
+    if any(each.fault == _ELSEWHERE for each in found) or not isinstance(tree, dict):
+        if is_netcdf:
+            raise RangeguardError(_ELSEWHERE)
+        return found
+    if is_netcdf:
+        return open_netcdf(path, stack, "h5netcdf")
+    return with_objects(tree, path) if "MATLAB_object_decode" in attributes else found
 
 
-def _variable(dataset: Any, stack: ExitStack) -> Variable:
-    if "MATLAB_object_decode" in dataset.attrs:
-        return Variable.unreadable("", MATLAB_OBJECT)
-    require_storable(dataset.shape, dataset.dtype)
-    matlab_class = dataset.attrs.get("MATLAB_class")
+def _dataset(dataset: Any, stack: ExitStack) -> Node:
+    filters = dataset.id.get_create_plist()
+    for code, *_ in map(filters.get_filter, range(filters.get_nfilters())):
+        if not h5py.h5z.filter_avail(code):
+            import_extra("hdf5plugin", "hdf5-filters")
+    is_matlab, fields = "MATLAB_class" in dataset.attrs, dataset.dtype.names
     if h5py.check_string_dtype(dataset.dtype):
-        return _text(dataset)
-    is_complex = dataset.dtype.names in _COMPLEX_FIELDS
-    if not is_complex and dataset.dtype.kind not in "biufc":
+        require_within(dataset.size, limits.MAX_PROFILES, "names")
+        texts = np.ravel(dataset.asstr("utf-8")[...]).tolist()
+        if len(texts) == 1 and texts[0].startswith("{"):
+            with suppress(ValueError):  # Recorders keep their settings as JSON.
+                return _settings(json.loads(texts[0]))
+        return Variable.of("", [text[: limits.MAX_TEXT_CHARACTERS] for text in texts])
+    if fields == ("base", "limit", "increment"):  # Octave's 0:359
+        base, limit, step = dataset[()].item()
+        require_within(size := int((limit - base) / (step or 1) + 1 + 1e-9), MAX_ELEMENTS, "steps")
+        return Variable.of("", base + step * np.arange(size))
+    if fields not in _COMPLEX_FIELDS and dataset.dtype.kind not in "biufc":
         return Variable.unreadable("", f"holds values of type {dataset.dtype}; save plain numbers")
-    if matlab_class in (b"char", "char"):
-        require_within(dataset.size * 4, MAX_LOADED_BYTES, "bytes of text")
+    if _text(dataset.attrs.get("MATLAB_class")) == "char":
+        require_within(dataset.size * 4, limits.MAX_LOADED_BYTES, "bytes of text")
         return characters(np.atleast_2d(dataset[()]).T)
-    shape = matrix_shape(dataset.shape)
-    axes = [axis for axis, size in enumerate(dataset.shape) if size != 1]
-
-    def fetch(rows: slice, columns: slice) -> Array:
-        index = dict(zip(reversed(axes), (columns, rows), strict=False))
-        values = dataset[tuple(index.get(axis, 0) for axis in range(dataset.ndim))]
-        if is_complex:
-            parts, values = values, np.empty(values.shape, complex)
-            values.real, values.imag = (parts[name] for name in dataset.dtype.names)
-        return np.atleast_2d(values)
-
-    variable = Variable("", shape, np.dtype(complex) if is_complex else dataset.dtype, fetch)
-    if dataset.compression and len(axes) == 2:
-        variable = _without_rereading(variable, [dataset.chunks[axis] for axis in axes], stack)
+    axes = [axis.label for axis in dataset.dims] if "DIMENSION_LABELS" in dataset.attrs else []
+    variable = Variable.of("", dataset, axes, _text(dataset.attrs.get("units", "")))
+    if fields:
+        parts = variable.fetch
+        variable.dtype = np.dtype(complex)
+        variable.fetch = lambda axis, part: cartesian(*map(parts(axis, part).__getitem__, fields))
+    if filters.get_nfilters() and dataset.size > limits.BATCH_VALUES:
+        chunk = [each for each, size in zip(dataset.chunks, dataset.shape, strict=True) if size > 1]
+        variable = _without_rereading(variable, chunk, stack)
     # MATLAB writes column-major, so its axes appear reversed.
-    return variable if matlab_class is None else variable.transposed()
-
-
-def _text(dataset: Any) -> Variable:
-    def fetch(rows: slice, columns: slice) -> Array:
-        require_within(dataset.size, MAX_PROFILES, "names")
-        names = [name[:MAX_TEXT_CHARACTERS] for name in np.ravel(dataset.asstr("utf-8")[...])]
-        return np.reshape(names, matrix_shape(dataset.shape))[rows, columns]
-
-    dtype = np.dtype(f"U{max(1, dataset.dtype.itemsize)}")
-    return Variable("", matrix_shape(dataset.shape), dtype, fetch)
+    return variable.transposed() if is_matlab else variable
 
 
 def _without_rereading(variable: Variable, chunk: list[int], stack: ExitStack) -> Variable:
-    """Unpack once a matrix whose long chunks every batch would otherwise unpack again."""
-    if variable.shape[0] > variable.shape[1]:
-        return _without_rereading(variable.transposed(), chunk[::-1], stack).transposed()
-    height, width = variable.shape
-    if chunk[1] * height <= BATCH_VALUES or chunk[0] * width >= chunk[1] * height * 4:
+    """Unpack once an array whose long chunks every batch would otherwise unpack again."""
+    if len(chunk) != len(variable.shape):
         return variable
+    if variable.shape[0] > variable.shape[-1]:
+        return _without_rereading(variable.transposed(), chunk[::-1], stack).transposed()
+    height, width = variable.shape[0], variable.shape[-1]
+    if chunk[-1] * height <= limits.BATCH_VALUES or chunk[0] * width >= chunk[-1] * height * 4:
+        return variable
+    slabs = variable.blocks(chunk[0])
+    unpacked = functools.cache(lambda: spool_rows(slabs, variable.shape[1:], variable.dtype, stack))
+    return replace(variable, fetch=lambda axis, part: unpacked().fetch(axis, part))
 
-    @functools.cache
-    def unpacked() -> Variable:
-        slabs = (variable.fetch(slice(at, at + chunk[0]), ALL) for at in range(0, height, chunk[0]))
-        return spool_rows(slabs, width, variable.dtype, stack)
 
-    return replace(variable, fetch=lambda rows, columns: unpacked().fetch(rows, columns))
+def _octave(group: dict[str, Node]) -> Node:
+    """Octave saves each variable as a group of its type and its column-major value."""
+    kind, value = group["type"], group["value"]
+    kind = kind.load().item() if isinstance(kind, Variable) else ""
+    if "sparse" in kind:
+        return matlab_object(kind)
+    if isinstance(value, dict) and kind == "cell":
+        return [value[key] for key in sorted(value) if key.startswith("_")]
+    if not isinstance(value, Variable) or not value.size:
+        return value
+    if "string" in kind:
+        return characters(value.load() if value.is_vector else value.load().T)
+    return replace(value.transposed(), dtype=np.dtype(bool) if "bool" in kind else value.dtype)
+
+
+def _settings(stated: Any) -> dict[str, Node]:
+    """The plain numbers among a group's attributes or a JSON object's fields."""
+    numbers = {
+        key: value for key, value in stated.items() if isinstance(value, float | np.floating)
+    }
+    return {key: Variable.of("", value) for key, value in numbers.items()}
+
+
+def _text(attribute: Any) -> str:
+    return attribute.decode(errors="replace") if isinstance(attribute, bytes) else str(attribute)

@@ -1,19 +1,20 @@
-"""Flattening MATLAB's structs and cells, and HDF5's groups, into named variables."""
+"""Flattening MATLAB's structs, cells and objects, and HDF5's groups, into named variables."""
 
+import warnings
 from collections.abc import Iterator
+from contextlib import ExitStack, suppress
 from dataclasses import replace
-from typing import TypeAlias
+from pathlib import Path
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from rangeguard.core.profiles import Array
-from rangeguard.io.limits import MAX_LOADED_BYTES, MAX_TEXT_CHARACTERS, require_within
-from rangeguard.io.variable import Variable
+from rangeguard.io.limits import MAX_LOADED_BYTES, require_within
+from rangeguard.io.variable import Columns, Variable
 
 # A struct array is a dict of lists, one element per struct.
 Node: TypeAlias = "Variable | list[Node] | dict[str, Node]"
-
-MATLAB_OBJECT = "is a MATLAB object or sparse matrix; save it with cellstr, table2array or full"
 
 
 def flatten(node: Node, name: str = "") -> Iterator[Variable]:
@@ -26,34 +27,94 @@ def flatten(node: Node, name: str = "") -> Iterator[Variable]:
         yield from flatten(node[0], name)
     elif stacked := _stack(node):
         yield replace(stacked, name=name)
-    elif node and all(isinstance(child, dict) for child in node):
-        structs = [child for child in node if isinstance(child, dict)]
-        missing = Variable.of("", np.nan)
-        fields: dict[str, Node] = {
-            k: [each.get(k, missing) for each in structs] for k in structs[0]
-        }
-        yield from flatten(fields, name)
+    elif node and len(structs := [each for each in node if isinstance(each, dict)]) == len(node):
+        empty = Variable.of("", [])
+        yield from flatten({k: [each.get(k, empty) for each in structs] for k in structs[0]}, name)
     else:
         for number, child in enumerate(node, 1):
             yield from flatten(child, f"{name}{{{number}}}")
 
 
 def characters(codes: Array) -> Variable:
-    """The rows of a MATLAB character matrix, as text."""
-    if codes.size == 0:
-        return Variable.of("", "")
-    rows = codes.reshape(len(codes), -1)[:, :MAX_TEXT_CHARACTERS]
-    is_character = ((rows >= 0) & (rows < 0xD800)) | ((rows >= 0xE000) & (rows < 0x110000))
-    rows = np.ascontiguousarray(np.where(is_character, rows, np.uint32(0xFFFD)), "<u4")
-    return Variable.of("", np.strings.strip(rows.view(f"<U{rows.shape[1]}")))
+    """The rows of a matrix of UTF-8, UTF-16 or UTF-32 code units, as text."""
+    codec = {1: "utf-8", 2: "utf-16-le"}.get(codes.itemsize, "utf-32-le")
+    rows = np.atleast_2d(codes).astype(f"<u{min(codes.itemsize, 4)}") if codes.size else []
+    try:
+        return Variable.of("", [row.tobytes().decode(codec).strip("\0 \t\r\n") for row in rows])
+    except UnicodeDecodeError:
+        return Variable.unreadable("", "is not Unicode text; save it with cellstr", is_text=True)
+
+
+def matlab_object(kind: str) -> Variable:
+    """A stand-in, which `with_objects` replaces if the class can hold names or profiles."""
+    fault = f"is a MATLAB {kind} that cannot be read; save it with cellstr, table2array or full"
+    return Variable.unreadable("", fault, kind in ("string", "categorical", "table", "timetable"))
+
+
+def with_objects(tree: dict[str, Node], path: Path) -> Iterator[Variable]:
+    """The flattened tree of a MATLAB file, with its strings, categoricals and tables decoded."""
+    for name, node in tree.items():
+        found, decoded = list(flatten(node, name)), {}
+        if any(each.fault and each.dtype.kind == "U" for each in found):
+            # mat-io fails in many ways. The stand-in then names the variable.
+            with suppress(Exception):
+                loaded = _load(path, [name])
+                decoded = {
+                    each.name: each for each in loaded if each.columns or each.dtype.kind == "U"
+                }
+        yield from (decoded.get(each.name, each) if each.fault else each for each in found)
+
+
+def open_level_4(path: Path, stack: ExitStack) -> list[Variable]:
+    require_within(path.stat().st_size, MAX_LOADED_BYTES, "bytes", "save it with -v7.3")
+    try:
+        return _load(path, None)
+    except Exception as error:
+        raise ValueError(error) from error
+
+
+def _load(path: Path, names: list[str] | None) -> list[Variable]:
+    from matio import load_from_mat
+
+    with warnings.catch_warnings(action="ignore"):
+        contents = load_from_mat(str(path), variable_names=names)
+    return list(flatten({name: _node(each) for name, each in contents.items() if name[:2] != "__"}))
+
+
+def _node(value: Any) -> Node:
+    import pandas as pd
+
+    def texts(values: Any) -> Array:
+        return np.array(["" if pd.isna(each) else str(each).strip() for each in np.ravel(values)])
+
+    if isinstance(value, pd.DataFrame):
+        is_number = [kind.kind in "iufc" for kind in value.dtypes]
+        table = np.zeros(value.shape, np.result_type(float, *value.dtypes[is_number]))
+        table[:, is_number] = value.loc[:, is_number]
+        text = {at: texts(value.iloc[:, at]) for at, each in enumerate(is_number) if not each}
+        return replace(Variable.of("", table), columns=Columns(list(map(str, value.columns)), text))
+    if isinstance(value, pd.Categorical) or getattr(value, "dtype", np.dtype(int)).kind in "TU":
+        return Variable.of("", texts(value))
+    if not isinstance(value, np.ndarray):
+        return matlab_object("object")
+    if value.dtype.names:
+        return {key: list(map(_node, value[key].ravel("F"))) for key in value.dtype.names}
+    return list(map(_node, value.ravel("F"))) if value.dtype.hasobject else Variable.of("", value)
 
 
 def _stack(cells: list[Node]) -> Variable | None:
-    """Cells of one name, number or profile each, as one variable."""
-    parts = [each for each in cells if isinstance(each, Variable) and each.is_vector]
-    kinds = {(each.size, each.is_numeric) for each in parts}
-    if len(parts) < len(cells) or len(kinds) != 1 or any(each.fault for each in parts):
+    """Cells of one name, number or profile each, as one variable. An empty cell is missing."""
+    parts = [each for each in cells if isinstance(each, Variable)]
+    filled = [each for each in parts if each.size]
+    if faulty := [each for each in filled if each.fault and len(parts) == len(cells)]:
+        return faulty[0]
+    if len(parts) < len(cells) or len({each.size for each in filled}) != 1:
         return None
-    size = sum(each.size * each.dtype.itemsize for each in parts)
-    require_within(size, MAX_LOADED_BYTES, "bytes in one cell array")
-    return replace(Variable.of("", [each.load().ravel() for each in parts]), is_native=True)
+    size = filled[0].size
+    is_text = not all(each.dtype.kind in "biufc" for each in filled)
+    if not all(each.is_vector for each in filled) or (is_text and size > 1):
+        return None
+    require_within(8 * size * len(parts), MAX_LOADED_BYTES, "bytes in one cell array")
+    missing = np.full(size, "" if is_text else np.nan)
+    rows = np.array([each.load().ravel() if each.size else missing for each in parts])
+    return Variable.of("", rows, ("profile", "cell") if size > 1 else ())

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from rangeguard.core.errors import RangeguardError, import_extra
 from rangeguard.core.profiles import Array
 from rangeguard.io.formats.table import TextColumn, store_table
 from rangeguard.io.limits import BATCH_VALUES, MAX_ARRAY_BYTES, MAX_PROFILES, require_within
-from rangeguard.io.names import role_of
+from rangeguard.io.names import NAME_ROLES, role_of
 from rangeguard.io.variable import Variable
 
 
@@ -22,9 +23,12 @@ def open_parquet(path: Path, stack: ExitStack) -> list[Variable]:
     try:
         # Without a buffer size, a whole row group is read at once.
         file = parquet.ParquetFile(source, buffer_size=2**16, pre_buffer=False)
-        return [_table(file, arrow.types, stack)]
+        table = _table(file, arrow.types, stack)
     except arrow.ArrowException as error:
         raise ValueError(error) from error
+    # A partitioned table keeps a column in its folders' names, as label=F15.
+    folders = [unquote(name).partition("=") for name in path.absolute().parent.parts]
+    return [table, *(Variable.of(key, value) for key, _, value in folders if value)]
 
 
 def _table(file: Any, types: Any, stack: ExitStack) -> Variable:
@@ -45,7 +49,7 @@ def _table(file: Any, types: Any, stack: ExitStack) -> Variable:
             lengths[len(names)] = length = len(column.flatten())
             names += [f"{field.name}_{cell}" for cell in range(length)]
             continue
-        if not is_number or role_of(field.name) in ("labels", "tracks"):
+        if not is_number or role_of(field.name) in NAME_ROLES:
             text[len(names)] = TextColumn()
         names.append("index" if field.name.startswith("__index_level_") else field.name)
 
@@ -55,8 +59,7 @@ def _table(file: Any, types: Any, stack: ExitStack) -> Variable:
             block, at = np.empty((len(batch), len(names)), order="F"), 0
             for column in batch.columns:
                 if at in text:
-                    cells = ("" if cell is None else str(cell) for cell in column.to_pylist())
-                    block[:, at] = list(map(text[at].code, cells))
+                    block[:, at] = list(map(text[at].code, _texts(column, types)))
                 elif at in lengths:
                     block[:, at : at + lengths[at]] = _lists(column, lengths[at], done)
                 else:
@@ -68,6 +71,14 @@ def _table(file: Any, types: Any, stack: ExitStack) -> Variable:
     if 0 in lengths.values():
         raise RangeguardError("row 0 has an empty list; repair or remove it")
     return store_table(blocks(), names, text, np.dtype(float), stack)
+
+
+def _texts(column: Any, types: Any) -> Iterator[str]:
+    # Python's times stop at microseconds.
+    for cell in (column.cast("string") if types.is_temporal(column.type) else column).to_pylist():
+        if isinstance(cell, bytes):
+            cell = cell.decode(errors="backslashreplace")
+        yield "" if cell is None else str(cell)
 
 
 def _lists(column: Any, length: int, first_row: int) -> Array:

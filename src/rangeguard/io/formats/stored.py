@@ -1,58 +1,50 @@
-"""Matrices that stay on disk, read with plain reads: a memory map would count as memory."""
+"""Arrays that stay on disk, read with plain reads: a memory map would count as memory."""
 
 import math
-from collections.abc import Iterable
+import tempfile
+import zipfile
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import dataclass
 from typing import IO, Any
 
 import numpy as np
 
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array
-from rangeguard.io.limits import BATCH_VALUES, MAX_ARRAY_BYTES, require_within
-from rangeguard.io.variable import Variable
+from rangeguard.io.limits import MAX_ARRAY_BYTES, require_within
+from rangeguard.io.variable import ALL, Variable
 
-_SPOOLED_IN_MEMORY = 64 * 2**20
+_SPOOLED_IN_MEMORY = 2**24
 
 
-def stored_matrix(
-    file: IO[bytes], offset: int, shape: tuple[int, ...], dtype: np.dtype[Any]
-) -> Variable:
-    """The row-major matrix that starts at `offset`."""
+@dataclass
+class Stored:
+    """A row-major array that is sliced along one axis. `locate` gives its file and offset."""
 
-    def read_into(block: Array, row: int, column: int) -> None:
-        file.seek(offset + (row * shape[1] + column) * dtype.itemsize)
-        if file.readinto(block.view(np.uint8)) != block.nbytes:  # type: ignore[attr-defined]
-            raise EOFError("the array ends early")
+    locate: Callable[[], tuple[IO[bytes], int]]
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
 
-    def fetch(rows: slice, columns: slice) -> Array:
-        down, across = range(shape[0])[rows], range(shape[1])[columns]
-        block = np.empty((len(down), len(across)), dtype)
-        if len(across) == shape[1]:
-            read_into(block, down.start, 0)
-        elif (step := BATCH_VALUES // shape[1]) >= 256:
-            # Short rows are cheaper to read whole than to seek in.
-            for start in range(0, len(down), step):
-                part = down[start : start + step]
-                whole = np.empty((len(part), shape[1]), dtype)
-                read_into(whole, part.start, 0)
-                block[start : start + step] = whole[:, columns]
-        else:
-            for line, row in zip(block, down, strict=True):
-                read_into(line, row, across.start)
+    def __getitem__(self, index: tuple[slice, ...]) -> Array:
+        file, offset = self.locate()
+        axis = len(index) - 1 if index and index[-1] != ALL else 0
+        length, *rest = self.shape[axis:] or (1,)
+        part, runs = range(length)[index[axis] if index else ALL], math.prod(self.shape[:axis])
+        block = np.empty((runs, len(part), math.prod(rest)), self.dtype)
+        for run, values in enumerate(block):
+            file.seek(offset + (run * length + part.start) * block[0, 0].nbytes)
+            if file.readinto(values.view(np.uint8)) != values.nbytes:  # type: ignore[attr-defined]
+                raise EOFError("the array ends early")
         return block
 
-    return Variable("", shape, dtype, fetch)
 
-
-def spool(pieces: Iterable[bytes | memoryview], stack: ExitStack) -> IO[bytes]:
+def spool(chunks: Iterable[bytes | memoryview], stack: ExitStack) -> IO[bytes]:
     """Decode once into a temporary file, which can then be read in any order."""
-    import tempfile
-
     file = stack.enter_context(tempfile.SpooledTemporaryFile(_SPOOLED_IN_MEMORY))  # noqa: SIM115
-    for piece in pieces:
+    for chunk in chunks:
         try:
-            file.write(piece)
+            file.write(chunk)
             file.flush()
         except OSError as error:
             raise RangeguardError(
@@ -63,11 +55,25 @@ def spool(pieces: Iterable[bytes | memoryview], stack: ExitStack) -> IO[bytes]:
 
 
 def spool_rows(
-    blocks: Iterable[Array], width: int, dtype: np.dtype[Any], stack: ExitStack
+    blocks: Iterable[Array], row: tuple[int, ...], dtype: np.dtype[Any], stack: ExitStack
 ) -> Variable:
+    """Blocks of rows, each of the shape `row`, as one array. It keeps its singleton axes."""
     file = spool((np.ascontiguousarray(block, dtype).data for block in blocks), stack)
-    return stored_matrix(file, 0, (file.tell() // (width * dtype.itemsize), width), dtype)
+    shape = (file.tell() // (math.prod(row) * dtype.itemsize), *row)
+    variable = Variable.of("", Stored(lambda: (file, 0), shape, dtype), ["profile"] * len(shape))
+    variable.axes = ("",) * len(shape)
+    return variable
 
 
-def require_storable(shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
-    require_within(math.prod(shape) * dtype.itemsize, MAX_ARRAY_BYTES, "bytes in one array")
+def members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
+    """What an .npz or .xlsx holds. Only deflate is unpacked in bounded steps."""
+    found = archive.infolist()
+    if any(each.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for each in found):
+        raise ValueError("an unusual compression method")
+    return found
+
+
+def pieces(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes]:
+    """A member's bytes. Reading them to the end verifies the checksum."""
+    with archive.open(member) as file:
+        yield from iter(lambda: file.read(2**22), b"")

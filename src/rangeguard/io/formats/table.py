@@ -14,7 +14,7 @@ from rangeguard.core.profiles import Array
 from rangeguard.io.formats.cells import Cell, decimal_mark, is_blank, name, number
 from rangeguard.io.formats.stored import spool_rows
 from rangeguard.io.limits import MAX_PROFILES, MAX_TEXT_CHARACTERS, require_within
-from rangeguard.io.names import role_of
+from rangeguard.io.names import NAME_ROLES, role_of
 from rangeguard.io.patterns import is_axis
 from rangeguard.io.variable import Columns, Variable
 
@@ -35,14 +35,18 @@ class TextColumn:
     def code(self, cell: Cell) -> int:
         return self.known.setdefault(cell, len(self.known))
 
-    def names(self, codes: Array) -> Array:
+    def names(self, codes: Array, decimal_mark: str) -> tuple[Array, list[str]]:
         """Spellings that differ only in letter case or a final stop become the commonest."""
         spellings = [name(cell)[:MAX_TEXT_CHARACTERS] for cell in self.known]
+        if all(each.endswith(f"{decimal_mark}000") for each in spellings if each[:1].isdecimal()):
+            spellings = [each.removesuffix(f"{decimal_mark}000") for each in spellings]
         counts = np.bincount(codes, minlength=len(spellings))
         rarest_first = np.argsort(-counts, kind="stable")[::-1]
         keys = [each.casefold().removesuffix(".") for each in spellings]
         usual = {keys[code]: spellings[code] for code in rarest_first}
-        return np.take([usual[key] for key in keys], codes)
+        names = [usual[key] for key in keys]
+        notes = [f"{a!r} is read as {b!r}" for a, b in zip(spellings, names, strict=True) if a != b]
+        return np.take(names, codes), notes
 
 
 class Table:
@@ -85,7 +89,7 @@ class Table:
         )
 
     def _is_text(self, position: int, column: Sequence[complex | None]) -> bool:
-        if role_of(self.names[position]) in ("labels", "tracks"):
+        if role_of(self.names[position]) in NAME_ROLES:
             return True
         # A stray word among numbers is an error, unless it can be a label such as A320 beside 737.
         words = column.count(None)
@@ -136,7 +140,7 @@ class Table:
                 empty.difference_update([at for at in empty if not np.isnan(block[:, at]).all()])
                 yield block
 
-        table = store_table(watched(), self.names, self.text, self.dtype, stack)
+        table = store_table(watched(), self.names, self.text, self.dtype, stack, self.decimal_mark)
         assert table.columns is not None
         for names in table.columns.text.values():
             if str(names[-1]).lower().rstrip(":") in _SUMMARIES and names[-1] not in names[:-1]:
@@ -148,7 +152,7 @@ class Table:
             for at in empty
             if not self.names[at] and (table.shape[0] > 2 or not filled[0] < at < filled[-1])
         }
-        return replace(table, notes=self.notes)
+        return replace(table, notes=self.notes + table.notes)
 
 
 def store_table(
@@ -157,6 +161,7 @@ def store_table(
     text: dict[int, TextColumn],
     dtype: np.dtype[np.generic],
     stack: ExitStack,
+    decimal_mark: str = ".",
 ) -> Variable:
     """Store blocks of numbers in which the `text` columns hold codes."""
     codes = [np.empty((0, len(text)), np.int32)]
@@ -168,12 +173,14 @@ def store_table(
             codes.append(block[:, list(text)].real.astype(np.int32))
             yield block
 
-    matrix = spool_rows(counted(), len(names), dtype, stack)
+    matrix = spool_rows(counted(), (len(names),), dtype, stack)
     if not matrix.size:
         raise RangeguardError("has a header but no data; give a file that holds profiles")
-    columns = zip(text.items(), np.concatenate(codes).T, strict=True)
-    named = {position: column.names(found) for (position, column), found in columns}
-    return replace(matrix, columns=Columns(names, named))
+    matrix.columns = Columns(names)
+    for (position, column), found in zip(text.items(), np.concatenate(codes).T, strict=True):
+        matrix.columns.text[position], respelled = column.names(found, decimal_mark)
+        matrix.notes += tuple(respelled[:8])
+    return matrix
 
 
 def _first_data_row(rows: list[Sequence[Cell]], values: list[list[float | complex | None]]) -> int:
@@ -209,21 +216,22 @@ def _header(above: list[Sequence[Cell]], width: int, data: Sequence[Cell]) -> li
     filled = sum(not is_blank(cell) for cell in data)
     full = [[name(cell) for cell in row] for row in reversed(above)]
     full = [row for row in full if 2 * sum(map(bool, row)) >= filled]
-    full.sort(key=lambda row: -len(set(row)))
+    full.sort(key=lambda row: (row[0].startswith("!"), -min(width, len(set(row)))))
     if not full:
         return [""] * width
-    if full[0][0] in ("#", "%") and len(full[0]) > width:
+    if full[0][0] in ("#", "%", "!") and len(full[0]) > width:
         del full[0][0]
     # R gives the row names no heading.
     has_row_name = number(data[0]) is None or name(data[0]).isdecimal()
     if len(full[0]) == width - 1 and has_row_name and not is_blank(data[-1]):
         full[0].insert(0, "")
     names = [next(filter(None, column), "") for column in zip_longest(*full, fillvalue="")]
-    names[0] = re.sub(r"^[#%] ?", "", names[0])
+    names[0] = re.sub(r"^[#%!] ?", "", names[0])
     return (names + [""] * width)[:width]
 
 
 def _is_comment(cells: Sequence[Cell]) -> bool:
-    if not (cells and str(cells[0]).lstrip().startswith(("#", "%"))):
+    """Analysers comment with "!", and put their data between BEGIN and END."""
+    if not (cells and re.match(r"\s*([#%!]|(BEGIN|END)\b)", str(cells[0]))):
         return False
     return 2 * sum(not is_blank(cell) and number(cell) is not None for cell in cells) < len(cells)

@@ -11,7 +11,7 @@ from pathlib import Path
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from rangeguard.core.errors import RangeguardError
-from rangeguard.io.formats.archive import members, pieces, zip_errors
+from rangeguard.io.formats.stored import members, pieces
 from rangeguard.io.formats.table import Row, Table
 from rangeguard.io.limits import BATCH_VALUES, MAX_LOADED_BYTES, MAX_SHEET_CELLS, require_within
 from rangeguard.io.variable import Variable
@@ -50,7 +50,7 @@ def _sheet(sheet: CalamineSheet, stack: ExitStack) -> Variable:
         # A sheet of notes is no error, but a broken sheet of profiles must not be passed over.
         if sum(isinstance(cell, float) for _, cells in head for cell in cells) > _HEAD_ROWS // 2:
             raise RangeguardError(f"sheet {sheet.name!r}: {error}") from error
-        return Variable.unreadable(sheet.name, str(error))
+        return Variable.of(sheet.name, [])
 
 
 def _rows(sheet: CalamineSheet) -> Iterator[Row]:
@@ -62,7 +62,7 @@ def _rows(sheet: CalamineSheet) -> Iterator[Row]:
 
 def _require_small(path: Path) -> None:
     """The library allocates a sheet's whole rectangle, even for two cells in far corners."""
-    with zip_errors(), zipfile.ZipFile(path) as archive:
+    with zipfile.ZipFile(path) as archive:
         parts = members(archive)
         size = sum(part.file_size for part in parts)
         require_within(size, MAX_LOADED_BYTES // 2, "bytes when unpacked", _TOO_LARGE)

@@ -1,33 +1,36 @@
-"""Labels, tracks and aspects kept in a file of their own."""
+"""Labels, tracks, individuals and angles kept in a file of their own."""
 
 import os
+import re
 from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from rangeguard.core.errors import RangeguardError
 from rangeguard.io.blame import blame
-from rangeguard.io.columns import unnamed_columns
 from rangeguard.io.formats import IMAGES, is_data, open_variables
-from rangeguard.io.metadata import Source, as_names
+from rangeguard.io.infer.metadata import Source, as_names, as_sources
 from rangeguard.io.names import GENERIC, SPLITS, words
-from rangeguard.io.variable import Variable
+from rangeguard.io.options import FROM_PATH, Options
 
 # Narrower than for variables: class_1.csv and track_1.csv hold profiles.
 _ROLES = {"label": "labels", "labels": "labels", "y": "labels", "tracks": "tracks"}
 _ROLES |= {"aspect": "aspect", "aspects": "aspect", "azimuths": "aspect"}
+_ROLES |= {"individuals": "individuals", "elevations": "elevation"}
 _DATA_WORDS = (GENERIC - SPLITS) | {"deg", "db"}
 
 
 class Sidecars:
     """Pairs data.npy with label.npy, X_train.csv with y_train.csv, f15.mat with f15_labels.txt."""
 
-    def __init__(self) -> None:
+    def __init__(self, options: Options) -> None:
+        places = {k: Path(v) for k, v in options.places.items() if v not in (*FROM_PATH, "none")}
+        self.given = {role: path for role, path in places.items() if path.is_file()}
         self._folders: dict[Path, dict[frozenset[str], list[Path]]] = {}
 
     def of(self, path: Path) -> list[tuple[str, Path]]:
         """Each role with the file beside `path` that gives it."""
-        if _role(path) or path.suffix.lower() in IMAGES:
+        if _role(path) or re.fullmatch(IMAGES, path.suffix):
             return []
         groups = self._groups(path.parent)
         partners = groups.get(_subject(path), [])
@@ -38,9 +41,12 @@ class Sidecars:
 
     def listed_types(self, files: list[Path]) -> list[str] | None:
         """Each file's type, if a labels file in their common folder has a row for every file."""
-        folder = Path(os.path.commonpath([file.absolute().parent for file in files]))
+        parents = {file.absolute().parent for file in files}
+        if len(files) < 2 or len({each.anchor for each in parents}) > 1:
+            return None
+        folder = Path(os.path.commonpath(list(parents)))
         for path in self._groups(folder).get(frozenset(), []):
-            if _role(path) != "labels" or len(files) < 2:
+            if _role(path) != "labels":
                 continue
             with blame(path), ExitStack() as stack:
                 table = [each for one in open_variables(path, stack) for each in as_sources(one)]
@@ -49,7 +55,8 @@ class Sidecars:
                 entries, types = (
                     as_names(each.variable.load().ravel()).astype(str) for each in table
                 )
-                listed = dict(zip(entries.tolist(), types.tolist(), strict=True))
+                names = [PureWindowsPath(entry).as_posix() for entry in entries]
+                listed = dict(zip(names, types.tolist(), strict=True))
                 found = []
                 for file in files:
                     keys = (file.absolute().relative_to(folder).as_posix(), file.name, file.stem)
@@ -64,7 +71,7 @@ class Sidecars:
 
     def is_sidecar(self, path: Path) -> bool:
         if not _role(path):
-            return False
+            return any(map(path.samefile, self.given.values())) if path.exists() else False
         subject = _subject(path)
         return not subject or not all(map(_role, self._groups(path.parent).get(subject, [])))
 
@@ -88,23 +95,6 @@ def read_sidecar(role: str, path: Path, stack: ExitStack) -> Source:
             )
         found[0].variable.require_readable()
     return Source(replace(found[0].variable, name=path.name), role)
-
-
-def as_sources(variable: Variable) -> list[Source]:
-    """A variable, or each column of a narrow table that has headings or text."""
-    columns = variable.columns
-    if columns is None or variable.shape[1] > 256 or not (columns.text or any(columns.names)):
-        return [Source.named(variable)]
-    if variable.shape[0] == 1 and not any(columns.names):
-        return [Source.named(Variable.of(variable.name, list(columns.text.values())))]
-    positions = set(range(variable.shape[1])) - columns.unused
-    if (
-        len(positions) > 1
-        and not columns.names[0]
-        and 0 not in {*unnamed_columns(variable), *columns.text}
-    ):
-        positions.discard(0)
-    return [Source.named(variable.column(at)) for at in sorted(positions)]
 
 
 def _role(path: Path) -> str | None:

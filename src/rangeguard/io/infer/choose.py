@@ -11,7 +11,7 @@ from rangeguard.io.variable import Variable
 
 def choose_profiles(variables: list[Variable], wanted: str | None) -> list[Variable]:
     """The one variable that holds the profiles, or all those that `wanted` names."""
-    if wanted is None or (len(variables) == 1 and not variables[0].name):
+    if wanted is None or (variables and not variables[0].name):
         chosen = [_guess(variables)]
     else:
         chosen = [each for pattern in wanted.split(",") for each in _named(variables, pattern)]
@@ -19,10 +19,6 @@ def choose_profiles(variables: list[Variable], wanted: str | None) -> list[Varia
         variable.require_readable()
         if not variable.is_numeric:
             raise RangeguardError(f"{variable} holds no numbers; choose another with --variable")
-        if len(variable.shape) > 2:
-            raise RangeguardError(
-                f"{variable} has {len(variable.shape)} axes; reshape it to profiles x cells"
-            )
     return list(dict.fromkeys(chosen))
 
 
@@ -84,7 +80,7 @@ def _could_be_profiles(variable: Variable) -> bool:
 def _is_metadata(variable: Variable) -> bool:
     role = role_of(variable.name)
     if variable.is_vector:
-        return role is not None and variable.dtype.kind != "c"
+        return role not in (None, "pulses") and variable.dtype.kind != "c"
     if len(variable.shape) > 2 or (role != "labels" and min(variable.shape) >= MIN_CELLS):
         return False
     tall = variable if variable.shape[0] > variable.shape[1] else variable.transposed()

@@ -1,0 +1,1 @@
+"""What a file does not declare. A guess needs clear evidence; otherwise the user is asked."""
