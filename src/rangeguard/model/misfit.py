@@ -9,6 +9,7 @@ from rangeguard.model.record import Model
 SAMPLE_ROWS = 96
 LEAST_ROWS = 20
 STRETCHES = np.geomspace(0.5, 2, 17)
+FINE_STRETCHES = np.geomspace(1 / 1.045, 1.045, 7)
 # Known targets have a mean p-value of 0.5. Above the first figure nothing is amiss, and a change
 # must reach the second, and gain the third as a factor, to count as the cause.
 HEALTHY, RESTORED, GAIN = 0.3, 0.2, 1.6
@@ -26,25 +27,31 @@ def misfit(model: Model, data: Profiles) -> list[str]:
         return []
     sample = sample[is_usable]
 
-    def fit_of(profiles: Array) -> float:
-        novelty = model.run(sample.replace(profiles=profiles), "novelty")[0]
-        return float(model.calibration.p_values(novelty).mean())
+    def novelty_of(profiles: Array) -> Array:
+        return model.run(sample.replace(profiles=profiles), "novelty")[0]
 
+    def fit_of(profiles: Array) -> float:
+        return float(model.calibration.p_values(novelty_of(profiles)).mean())
+
+    factor = 1.0
+    for factors in (STRETCHES, FINE_STRETCHES):
+        # P-values are all alike far from the best stretch, but novelty still points towards it.
+        tried = factor * factors
+        factor = tried[
+            np.argmin([novelty_of(_stretched(sample.profiles, f)).mean() for f in tried])
+        ]
     mirrored = fit_of(sample.profiles[..., ::-1])
-    fits = np.array([fit_of(_stretched(sample.profiles, factor)) for factor in STRETCHES])
+    stretched, smoothed = (fit_of(_stretched(sample.profiles, f)) for f in (factor, 1.0))
     # Interpolation smooths, which can help by itself, so the unstretched copy is a baseline too.
-    needed = max(RESTORED, GAIN * as_given, GAIN * fits[len(fits) // 2])
-    if mirrored >= max(needed, fits.max()):
+    if max(mirrored, stretched) < max(RESTORED, GAIN * as_given, GAIN * smoothed):
+        return []
+    if mirrored >= stretched:
         return [
             "the profiles fit the library far better mirrored: the range axis looks reversed; "
             "give the nearest cell first, as the library does (for sweeps, see --fmcw)"
         ]
-    if fits.max() < needed:
-        return []
-    weights = np.maximum(fits - 0.6 * fits.max(), 0)
-    factor = np.exp(np.average(np.log(STRETCHES), weights=weights))
     return [
-        f"the profiles look stretched against the library: they fit far better if their cells are "
+        "the profiles look stretched against the library: they fit far better if their cells are "
         f"{factor:.2f} times as long; give each side's true --cell-size, and its elevations"
     ]
 
