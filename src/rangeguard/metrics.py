@@ -1,9 +1,11 @@
 """How well a rejector does on labelled data. Unknown is the positive class throughout."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 
+from rangeguard.core.decisions import NOVEL, SET_ASIDE, Decisions
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array, Profiles
 from rangeguard.rejector import Rejector
@@ -11,6 +13,7 @@ from rangeguard.thresholds.calibration import rate_interval
 from rangeguard.thresholds.holdout import hold_out
 
 CURVE_POINTS = 101
+REASONS = (NOVEL, *SET_ASIDE[1:])
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,8 @@ class TypeResult:
     """For a known type, the share of its accepted profiles that got its name."""
     auc: float | None
     """For an unknown type, its AUC against all known profiles."""
+    reasons: dict[str, int]
+    """How many were rejected for each reason that occurs."""
 
 
 @dataclass(frozen=True)
@@ -42,10 +47,19 @@ class Evaluation:
     oscr_curve: list[tuple[float, float]]
     """(unknowns accepted, known profiles accepted with the right type) as the threshold rises."""
     per_type: list[TypeResult]
+    expected_catch: float | None
+    """What the library's self-test led one to expect of `unknowns_caught`."""
+    reasons: dict[str, dict[str, int]]
+    """For each reason, how many "known" and "unknown" targets it rejected. All count above."""
 
 
-def evaluate(rejector: Rejector, data: Profiles, by_track: bool = False) -> Evaluation:
-    """Measure a rejector on labelled profiles; a label outside the library is unknown."""
+def evaluate(
+    rejector: Rejector, data: Profiles, by_track: bool = False, *, allow_bad: bool = False
+) -> Evaluation:
+    """Measure a rejector on labelled profiles; a label outside the library is unknown.
+
+    The other arguments are those of `Rejector.decide`.
+    """
     data = rejector.respelled(data)
     if data.labels is None:
         raise RangeguardError(f"{data.source}: has no labels; name them with --labels, or `score`")
@@ -54,12 +68,16 @@ def evaluate(rejector: Rejector, data: Profiles, by_track: bool = False) -> Eval
             "the model's library had no labels, so known and unknown cannot be told apart here; "
             "fit it on labelled data, or `score`"
         )
-    decisions = rejector.decide(data, by_track=by_track)
-    labels = _track_labels(data, data.labels) if by_track else data.labels
+    return measure(rejector, data, rejector.decide(data, by_track=by_track, allow_bad=allow_bad))
+
+
+def measure(rejector: Rejector, data: Profiles, decisions: Decisions) -> Evaluation:
+    """`evaluate` for decisions already made, on data whose labels are spelt as the library's."""
+    labels, reasons = true_labels(data, decisions), decisions.reason
     novelty, rejected = decisions.novelty, decisions.unknown
     is_unknown, is_right = ~np.isin(labels, rejector.types), decisions.label == labels
     known = ~is_unknown
-    blocks = hold_out(data[known]).blocks if known.any() and not by_track else None
+    blocks = blocks_of(data[known]) if known.any() and decisions.tracks is None else None
     both = known.any() and is_unknown.any()
 
     def of_type(label: str) -> TypeResult:
@@ -71,6 +89,7 @@ def evaluate(rejector: Rejector, data: Profiles, by_track: bool = False) -> Eval
             float(rejected[rows].mean()),
             _share(is_right[rows & ~rejected]) if in_library else None,
             auc(novelty[known | rows], rows[known | rows]) if both and not in_library else None,
+            dict(Counter(reasons[rows & rejected].tolist())),
         )
 
     return Evaluation(
@@ -84,7 +103,32 @@ def evaluate(rejector: Rejector, data: Profiles, by_track: bool = False) -> Eval
         oscr=oscr(novelty, is_unknown, is_right) if both else None,
         oscr_curve=oscr_curve(novelty, is_unknown, is_right) if both else [],
         per_type=sorted(map(of_type, np.unique(labels).tolist()), key=lambda t: not t.known),
+        expected_catch=rejector.expected_catch,
+        reasons={
+            reason: {
+                "known": int(np.sum(reasons[known] == reason)),
+                "unknown": int(np.sum(reasons[is_unknown] == reason)),
+            }
+            for reason in REASONS
+        },
     )
+
+
+def true_labels(data: Profiles, decisions: Decisions) -> Array:
+    """The label of each decision's profile or track."""
+    labels = data.columns["labels"]
+    if decisions.tracks is None:
+        return labels
+    names, firsts = np.unique(data.columns["tracks"], return_index=True)
+    return np.asarray(labels[firsts[names.searchsorted(decisions.tracks)]])
+
+
+def blocks_of(data: Profiles) -> Array:
+    """A number for each row, shared by rows that are too alike to be separate evidence."""
+    blocks = np.arange(len(data)) + len(data)
+    if len(good := np.delete(np.arange(len(data)), list(data.bad_rows()))):
+        blocks[good] = hold_out(data if len(good) == len(data) else data[good]).blocks
+    return blocks
 
 
 def auc(novelty: Array, is_unknown: Array) -> float:
@@ -124,14 +168,3 @@ def _share_above(scores: Array, references: Array) -> Array:
 
 def _share(events: Array) -> float | None:
     return float(events.mean()) if len(events) else None
-
-
-def _track_labels(data: Profiles, labels: Array) -> Array:
-    assert data.tracks is not None
-    _, first, track = np.unique(data.tracks, return_index=True, return_inverse=True)
-    for row in np.flatnonzero(labels != labels[first][track]):
-        raise RangeguardError(
-            f"{data.source}: row {row} (from 0) gives track {str(data.tracks[row])!r} a second "
-            "label; a track must be one target"
-        )
-    return np.asarray(labels[np.sort(first)])

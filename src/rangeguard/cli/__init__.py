@@ -7,11 +7,14 @@ from typing import NoReturn
 import typer
 
 from rangeguard.cli import (
+    audit,
     benchmark,
+    compare,
     data,
     demo,
     evaluation,
     export,
+    inspection,
     models,
     report,
     scoring,
@@ -31,15 +34,17 @@ app = typer.Typer(
 )
 for command in (
     demo.demo,
-    data.inspect,
+    inspection.inspect,
     data.convert,
     simulate.simulate,
+    audit.audit,
     models.fit,
     scoring.score,
     evaluation.evaluate,
     models.calibrate,
     models.enroll,
     models.remove,
+    compare.compare,
     scoring.watch,
     report.report,
     export.export,

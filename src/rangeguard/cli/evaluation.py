@@ -1,6 +1,5 @@
 """The command that measures a model on labelled data."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,11 +9,16 @@ import typer
 from rangeguard.cli.arguments import ByTrack, Data, ModelFile
 from rangeguard.cli.printing import note, say
 from rangeguard.cli.reading import with_read_options
+from rangeguard.cli.tables import AsJson, print_json, table
 from rangeguard.core.progress import show_progress
 from rangeguard.core.wording import percent
 
 if TYPE_CHECKING:
     from rangeguard.metrics import Evaluation
+
+AllowBad = Annotated[
+    bool, typer.Option("--allow-bad", help="Call bad profiles unknown instead of stopping.")
+]
 
 
 @with_read_options
@@ -22,8 +26,9 @@ def evaluate(
     model: ModelFile,
     data: Data,
     reading: dict[str, Any],
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with the curve.")] = False,
+    as_json: AsJson = False,
     by_track: ByTrack = False,
+    allow_bad: AllowBad = False,
 ) -> None:
     """Measure a model on labelled data.
 
@@ -36,13 +41,13 @@ def evaluate(
     rejector = Rejector.load(model)
     with show_progress():
         labelled = read(data, cells=rejector.cells, **reading)
-        result = metrics.evaluate(rejector, labelled, by_track)
+        result = metrics.evaluate(rejector, labelled, by_track, allow_bad=allow_bad)
     for mismatch in rejector.check(labelled):
         note(f"{labelled.source}: {mismatch}")
     if result.false_alarms is None:
         note(f"{labelled.source}: no label names a library type, so all count as unknown")
     if as_json:
-        typer.echo(json.dumps(asdict(result)))
+        print_json(asdict(result))
     else:
         describe_evaluation(result, "tracks" if by_track else "profiles")
 
@@ -60,13 +65,28 @@ def _evaluation_lines(result: "Evaluation", unit: str) -> Iterator[str]:
     yield f"{unit.capitalize():<16}{result.count:>8,}"
     yield f"AUC             {percent(result.auc):>8}"
     yield f"False alarms    {percent(result.false_alarms):>8}  {asked}"
-    yield f"Unknowns caught {percent(result.unknowns_caught):>8}"
+    expected = ""
+    if result.expected_catch is not None:
+        expected = f"({percent(result.expected_catch)} of profiles expected)"
+    yield f"Unknowns caught {percent(result.unknowns_caught):>8}  {expected}"
     yield f"Right type      {percent(result.right_type):>8}  (of accepted known {unit})"
     yield f"OSCR            {percent(result.oscr):>8}  (AUC with wrong types counted as errors)"
     yield ""
-    width = max(4, *(len(each.label) for each in result.per_type))
-    row = f"{{:<{width}}}  {{:<7}}  {{:>8}}  {{:>8}}  {{:>10}}  {{:>6}}".format
-    yield row("Type", "Is", unit.capitalize(), "Rejected", "Right type", "AUC")
-    for each in result.per_type:
-        rates = map(percent, (each.rejected, each.right_type, each.auc))
-        yield row(each.label, "known" if each.known else "unknown", f"{each.count:,}", *rates)
+    rejections = [
+        (reason, f"{counts['known']:,}", f"{counts['unknown']:,}")
+        for reason, counts in result.reasons.items()
+        if reason != "unseen-aspect" or any(counts.values())
+    ]
+    yield from table([("Rejected as", "Known", "Unknown"), *rejections], "<>>")
+    yield ""
+    types = [
+        (
+            each.label,
+            "known" if each.known else "unknown",
+            f"{each.count:,}",
+            *map(percent, (each.rejected, each.right_type, each.auc)),
+        )
+        for each in result.per_type
+    ]
+    headings = ("Type", "Is", unit.capitalize(), "Rejected", "Right type", "AUC")
+    yield from table([headings, *types], "<<>>>>")

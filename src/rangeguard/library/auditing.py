@@ -1,0 +1,154 @@
+"""Runs every check on a library. A row that one check faults is kept from the later ones."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from rangeguard.core.decisions import CORRUPT, NO_TARGET
+from rangeguard.core.errors import RangeguardError
+from rangeguard.core.profiles import MAX_CELLS, MIN_CELLS, Profiles, as_profiles
+from rangeguard.core.wording import counted
+from rangeguard.library import coverage, labels
+from rangeguard.library.findings import Audit, Finding
+from rangeguard.library.rows import Rows
+from rangeguard.rejector import Data, Rejector
+from rangeguard.signal.screen import Screen
+from rangeguard.thresholds.near_copies import originals
+
+LINGERING_ROWS = 16
+# The largest shares that the screen has flagged for one reason in sound libraries. Without noise,
+# a null can pass for a blank, and a lone scatterer for a spike.
+CHANCE_FLAGGED, CHANCE_CORRUPT_WITHOUT_NOISE = 0.003, 0.025
+_WINDOWS = {
+    NO_TARGET: ("no-target", "only noise or clutter"),
+    CORRUPT: ("corrupt", "a blanked stretch, a spike or a target cut by the edge"),
+}
+
+
+def audit(library: Data | Rejector) -> Audit:
+    """Find what is wrong with a library, before or after `fit`.
+
+    Parameters
+    ----------
+    library : Profiles, an array (n, cells), or a fitted Rejector that holds its library
+        Labels, tracks and aspects each allow more checks.
+
+    Examples
+    --------
+    >>> for finding in audit(read("known.mat")).faults:
+    ...     print(finding.kind, finding.rows, finding.remedy)
+    """
+    data = _profiles_of(library)
+    findings = sorted(_findings(data), key=lambda each: not each.is_fault)
+    types = [] if data.labels is None else np.unique(data.labels).tolist()
+    unchecked = []
+    if len(types) < 2:
+        unchecked.append("labels and noise floors, which need two labelled types or more")
+    if not _has_aspects(data):
+        unchecked.append("gaps in aspect, which need aspect angles")
+    return Audit(data.source, len(data), types, findings, unchecked)
+
+
+def _profiles_of(library: Data | Rejector) -> Profiles:
+    if isinstance(library, Rejector):
+        if library.cells and (memory := library.model_.memory):
+            return memory.known.replace(source="the model's library")
+        raise RangeguardError(
+            f"a {library.method} model does not hold its library; audit the files it was fitted on"
+        )
+    data = as_profiles(library)
+    if not MIN_CELLS <= data.cells <= MAX_CELLS:
+        raise RangeguardError(
+            f"{data.source}: has {data.cells} cells per profile and {MIN_CELLS} to {MAX_CELLS} "
+            "are supported; check the orientation with `rangeguard inspect`"
+        )
+    return data
+
+
+def _findings(data: Profiles) -> Iterator[Finding]:
+    rows = Rows(data, np.arange(len(data)))
+    for check in (_bad_rows, _unusable_windows, _near_copies):
+        found = list(check(rows))
+        yield from found
+        is_left = ~np.isin(rows.numbers, [row for each in found for row in each.rows])
+        if not is_left.any():
+            return
+        rows = rows if is_left.all() else rows[is_left]
+
+    for names in labels.spellings(rows):
+        yield labels.spelt_twice(rows, names)
+        respelt = np.where(np.isin(rows.labels, names), names[0], rows.labels)
+        rows = Rows(rows.data.replace(labels=respelt), rows.numbers)
+    if len(rows.names) > max(10, len(rows) / 2):
+        raise RangeguardError(
+            f"{data.source}: its labels name fewer than 2 profiles each, so they are not types; "
+            "choose others with --labels, or give --labels none"
+        )
+    if len(rows.names) > 1:
+        yield from labels.label_findings(rows)
+        yield from coverage.noise_floors(rows)
+    yield from coverage.thin_types(rows)
+    if _has_aspects(rows.data):
+        yield from coverage.aspect_gaps(rows)
+
+
+def _bad_rows(rows: Rows) -> Iterator[Finding]:
+    by_cause = defaultdict(list)
+    for row, cause in rows.data.bad_rows().items():
+        by_cause[cause].append(row)
+    for cause, bad in by_cause.items():
+        subject = "one profile" if len(bad) == 1 else f"each of {len(bad):,} profiles"
+        yield Finding(
+            "corrupt" if rows.data.profiles[bad[0]].any() else "no-target",
+            True,
+            f"{subject} {cause}",
+            "repair or remove these rows",
+            *rows.where(np.array(bad)),
+        )
+
+
+def _unusable_windows(rows: Rows) -> Iterator[Finding]:
+    reasons = Screen.fit(rows.data.profiles, trusted=False).reasons(rows.data.profiles)
+    for code, (kind, content) in _WINDOWS.items():
+        if count := int(np.sum(reasons == code)):
+            is_excused = code == CORRUPT and coverage.is_free_of_noise(rows.data.profiles)
+            expected = len(rows) * (CHANCE_CORRUPT_WITHOUT_NOISE if is_excused else CHANCE_FLAGGED)
+            is_fault = bool(count > expected + 2 * np.sqrt(expected) + 1)
+            yield Finding(
+                kind,
+                is_fault,
+                f"{content} in {counted(count, 'window')}"
+                + ("" if is_fault else "; so few can be chance"),
+                "look at these rows, and remove those that show no whole target",
+                *rows.where(reasons == code),
+            )
+
+
+def _near_copies(rows: Rows) -> Iterator[Finding]:
+    first = originals(rows.data.profiles)
+    if not len(copies := np.flatnonzero(first != np.arange(len(rows)))):
+        return
+    relabelled = rows.labels[copies] != rows.labels[first[copies]]
+    copy_of = rows.numbers[first[copies]].tolist()
+    # A target that hardly turns gives the same echo a few times, though seldom to the last bit.
+    profiles = rows.data.profiles
+    is_exact = (profiles[copies] == profiles[first[copies]]).reshape(len(copies), -1).all(axis=1)
+    is_near = copies - first[copies] <= LINGERING_ROWS
+    is_lingering = bool(is_near.all() and not relabelled.any() and is_exact.mean() < 0.5)
+    yield Finding(
+        "near-copies",
+        not is_lingering,
+        f"an earlier row recurs, up to gain, shift and rounding, in {counted(len(copies), 'row')}, "
+        f"as row {copy_of[0]} does in row {rows.numbers[copies[0]]}"
+        + (f"; the label differs in {relabelled.sum():,}" if relabelled.any() else ""),
+        "none if the target hardly turned between these pulses"
+        if is_lingering
+        else "remove these rows, which add nothing; one recording may have been exported twice",
+        *rows.where(copies),
+        {"copy_of": copy_of},
+    )
+
+
+def _has_aspects(data: Profiles) -> bool:
+    return data.aspect_deg is not None and bool(np.isfinite(data.aspect_deg).any())
