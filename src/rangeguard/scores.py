@@ -1,23 +1,43 @@
-"""Scores any amount of data into a CSV table, a batch at a time."""
+"""Scores any amount of data into a table, a batch at a time."""
 
 import csv
 import io
+import re
 import warnings
-from collections.abc import Iterable, Sequence
-from typing import IO, NamedTuple
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict, dataclass, field
+from itertools import chain
+from typing import IO
+
+import numpy as np
 
 from rangeguard.core.decisions import Decisions
+from rangeguard.core.errors import RangeguardError, import_extra
 from rangeguard.core.files import spreadsheet_text
-from rangeguard.core.profiles import Profiles
+from rangeguard.core.profiles import Array, Profiles
 from rangeguard.core.progress import track
 from rangeguard.rejector import Rejector
+from rangeguard.signal.geometry import Geometry
 from rangeguard.thresholds.tracks import Tracks, require_tracks
 
+# What a terminal acts on: control characters, and those that reverse the text.
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_DIGITS = {"novelty": "{:.9g}", "p_value": "{:.8g}"}
 
-class Tally(NamedTuple):
-    decisions: int
-    rejected: int
-    bad_profiles: int
+Columns = dict[str, Array]
+
+
+@dataclass
+class Tally:
+    decisions: int = 0
+    bad_profiles: int = 0
+    reasons: Counter[str] = field(default_factory=Counter)
+    """How many decisions were `unknown` for each reason."""
+
+    @property
+    def rejected(self) -> int:
+        return self.reasons.total()
 
 
 def write_scores(
@@ -25,47 +45,105 @@ def write_scores(
     batches: Iterable[Profiles],
     file: IO[bytes],
     *,
+    suffix: str = ".csv",
     by_track: bool = False,
     allow_bad: bool = False,
+    aspect_error: float | None = None,
 ) -> Tally:
-    """Write a row for each profile, or each track, and warn of data unlike the library's."""
-    _write(file, [["track" if by_track else "row", "novelty", "p_value", "decision", "label"]])
-    tracks = Tracks()
-    count = rejected = bad = 0
-    is_warned = False
-    for batch in track(batches, "Scoring"):
-        names = require_tracks(batch) if by_track else None
-        decisions = rejector.decide(batch, allow_bad=allow_bad)
-        bad += len(batch.bad_rows()) if allow_bad else 0
-        for mismatch in [] if is_warned else rejector.check(batch[:: len(batch) // 200 + 1]):
-            warnings.warn(f"{batch.source}: {mismatch}", stacklevel=2)
-            is_warned = True
-        if names is not None:
-            tracks.add(batch, decisions)
-        else:
-            _write_decisions(file, range(count, count + len(batch)), decisions)
-            count, rejected = count + len(batch), rejected + int(decisions.unknown.sum())
-    if by_track:
-        decisions = tracks.decide(rejector.model_.calibration, rejector.false_alarm)
-        _write_decisions(file, [spreadsheet_text(name) for name in decisions.tracks], decisions)
-        count, rejected = len(decisions), int(decisions.unknown.sum())
-    return Tally(count, rejected, bad)
+    """Write a row for each profile, or each track, and warn of data unlike the library's.
+
+    The `suffix` ".mat" or ".parquet" chooses that format, and any other gives CSV. The remaining
+    keywords are those of `Rejector.decide`.
+    """
+    tally = Tally()
+
+    def columns(decisions: Decisions) -> Columns:
+        first, reason = tally.decisions, decisions.reason
+        tally.decisions += len(decisions)
+        tally.reasons.update(reason[decisions.unknown].tolist())
+        names = decisions.tracks
+        keys = {"row": np.arange(first, tally.decisions)} if names is None else {"track": names}
+        return keys | {
+            "novelty": decisions.novelty,
+            "p_value": decisions.p_value,
+            "decision": decisions.decision,
+            "label": decisions.label,
+            "reason": reason,
+        }
+
+    def decided() -> Iterator[Decisions]:
+        tracks, is_warned, geometry = Tracks(), False, rejector.model_.geometry
+        for batch in track(batches, "Scoring"):
+            if by_track:
+                require_tracks(batch)
+            decisions = rejector.decide(batch, allow_bad=allow_bad, aspect_error=aspect_error)
+            tally.bad_profiles += len(batch.bad_rows()) if allow_bad else 0
+            for mismatch in [] if is_warned else rejector.check(batch[:: len(batch) // 200 + 1]):
+                warnings.warn(f"{batch.source}: {mismatch}", stacklevel=2)
+                is_warned = True
+            if by_track:
+                tracks.add(batch, decisions)
+                geometry = Geometry.of(batch, aspect_error)
+            else:
+                yield decisions
+        if by_track:
+            calibration = rejector.for_field(**asdict(geometry)).model_.calibration
+            yield tracks.decide(calibration, rejector.false_alarm)
+
+    _WRITERS.get(suffix.lower(), _write_csv)(map(columns, decided()), file)
+    return tally
 
 
-def _write_decisions(file: IO[bytes], keys: Iterable[object], decisions: Decisions) -> None:
-    labels = decisions.label.tolist()
-    as_text = {label: spreadsheet_text(label) for label in set(labels)}
-    columns = (
-        keys,
-        map("{:.9g}".format, decisions.novelty.tolist()),
-        map("{:.8g}".format, decisions.p_value.tolist()),
-        decisions.decision.tolist(),
-        map(as_text.get, labels),
-    )
-    _write(file, zip(*columns, strict=True))
+def _write_csv(parts: Iterator[Columns], file: IO[bytes]) -> None:
+    for number, part in enumerate(parts):
+        text = io.StringIO()
+        rows = zip(*(_as_text(name, values) for name, values in part.items()), strict=True)
+        csv.writer(text, lineterminator="\n").writerows(rows if number else chain([part], rows))
+        file.write(text.getvalue().encode())
 
 
-def _write(file: IO[bytes], rows: Iterable[Sequence[object]]) -> None:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    file.write(text.getvalue().encode())
+def _as_text(name: str, values: Array) -> Iterable[object]:
+    entries = values.tolist()
+    if values.dtype.kind != "U":
+        return map(_DIGITS[name].format, entries) if name in _DIGITS else entries
+    harmless = {
+        entry: _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], spreadsheet_text(entry))
+        for entry in set(entries)
+    }
+    return map(harmless.get, entries)
+
+
+def _write_parquet(parts: Iterator[Columns], file: IO[bytes]) -> None:
+    arrow, parquet = import_extra("pyarrow", "parquet"), import_extra("pyarrow.parquet", "parquet")
+    tables = map(arrow.table, parts)
+    for first in tables:
+        with parquet.ParquetWriter(file, first.schema) as writer:
+            for table in chain([first], tables):
+                writer.write_table(table)
+
+
+def _write_matlab(parts: Iterator[Columns], file: IO[bytes]) -> None:
+    """One column vector of doubles, or cell array of texts, for each column."""
+    from scipy.io.matlab import MatWriteError, savemat
+
+    pieces: dict[str, list[Array]] = {}
+    for part in parts:
+        for name, values in part.items():
+            if values.dtype.kind == "U":
+                # Rows share their few texts, so that each costs only a pointer.
+                texts, numbers = np.unique(values, return_inverse=True)
+                values = texts.astype(object)[numbers]
+            else:
+                values = values.astype(float)
+            pieces.setdefault(name, []).append(values)
+    columns = {name: np.concatenate(values) for name, values in pieces.items()}
+    try:
+        savemat(file, columns, oned_as="column", do_compression=True)
+    except MatWriteError as error:
+        raise RangeguardError("too many rows for a .mat file; write .parquet instead") from error
+
+
+_WRITERS: dict[str, Callable[[Iterator[Columns], IO[bytes]], None]] = {
+    ".mat": _write_matlab,
+    ".parquet": _write_parquet,
+}

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.io import loadmat
 
 from rangeguard import Profiles, Rejector
+from rangeguard.core.wording import percent
 from rangeguard.io import write_native
 from rangeguard.metrics import evaluate
 
@@ -27,13 +29,13 @@ def test_fit_score_and_evaluate_agree_with_python(run, files, fitted, field):
     assert "95% interval" in run("fit", "library.npz", "-o", "new.rg").stdout
     run("score", "new.rg", "field.npz", "-o", "scores.csv")
     rows, decisions = table("scores.csv"), fitted.decide(field)
-    assert list(rows[0]) == ["row", "novelty", "p_value", "decision", "label"]
+    assert list(rows[0]) == ["row", "novelty", "p_value", "decision", "label", "reason"]
     assert [int(row["row"]) for row in rows] == list(range(len(field)))
     assert [np.float32(row["novelty"]) for row in rows] == decisions.novelty.tolist()
     assert [row["decision"] for row in rows] == decisions.decision.tolist()
     result = json.loads(run("evaluate", "new.rg", "field.npz", "--json").stdout)
     assert result["auc"] == evaluate(fitted, field).auc
-    assert f"{result['unknowns_caught']:.1%}" in run("evaluate", "new.rg", "field.npz").stdout
+    assert percent(result["false_alarms"]) in run("evaluate", "new.rg", "field.npz").stdout
 
 
 def test_tracks_that_span_batches_are_decided_whole(run, files, fitted, field, monkeypatch):
@@ -72,11 +74,43 @@ def test_names_cannot_become_formulas(run, library):
     assert {row[key][:2] for row in table("s.csv") for key in ("track", "label")} == {"'="}
 
 
+def test_names_cannot_send_terminal_escapes(run, library, field):
+    write_native(library.replace(labels=np.char.add(library.labels, "\x1b]0;é\x07")), "a.npz")
+    run("fit", "a.npz", "-o", "m.rg", "--method", "lof")
+    write_native(Profiles(field.profiles[:2], tracks=["\x9b2J", "a\rb"]), "a.npz")
+    text = run("score", "m.rg", "a.npz", "--by-track").stdout
+    assert all(line.isprintable() for line in text.split("\n"))
+    assert text.count(r"\x1b]0;é\x07") == 2
+
+
+@pytest.mark.parametrize("by_track", [False, True])
+@pytest.mark.parametrize("name", ["s.mat", "s.PARQUET"])
+def test_matlab_and_parquet_tables_hold_the_decisions(run, files, fitted, field, name, by_track):
+    if name == "s.mat":
+        run("score", "model.rg", "field.npz", "-o", name, *["--by-track"] * by_track)
+        stored = {key: each for key, each in loadmat(name).items() if not key.startswith("_")}
+        assert {values.shape[1] for values in stored.values()} == {1}
+        found = {
+            key: ["".join(each) if values.dtype == object else each for each in values[:, 0]]
+            for key, values in stored.items()
+        }
+    else:
+        parquet = pytest.importorskip("pyarrow.parquet")
+        run("score", "model.rg", "field.npz", "-o", name, *["--by-track"] * by_track)
+        found = parquet.read_table(name).to_pydict()
+    expected = fitted.decide(field, by_track=by_track)
+    keys = {"track": expected.tracks.tolist()} if by_track else {"row": list(range(len(field)))}
+    columns = ("novelty", "p_value", "decision", "label", "reason")
+    assert found == keys | {key: getattr(expected, key).tolist() for key in columns}
+
+
 def test_bad_rows_keep_their_place_when_allowed(run, files, library):
     np.savez("bad.npz", profiles=library.profiles[:3] * [[1], [np.nan], [1]])
     result = run("score", "model.rg", "bad.npz", "--allow-bad", "-o", "s.csv")
     assert [row["decision"] for row in table("s.csv")] == ["known", "unknown", "known"]
+    assert [row["reason"] for row in table("s.csv")] == ["", "corrupt", ""]
     assert "bad profiles: 1" in result.stderr
+    assert "(1 corrupt)" in result.stdout
 
 
 def test_power_is_pointed_out(run, files, field):
@@ -93,6 +127,9 @@ def test_power_is_pointed_out(run, files, field):
         ("score model.rg empty.csv -o out", "empty.csv"),
         ("score model.rg missing.mat -o out", "missing.mat"),
         ("score model.rg zero.npz --by-track -o out", "has no tracks"),
+        ("score model.rg twins.npz --by-track -o out.mat", "gives track '7' a second label"),
+        ("export model.rg --iq -o out", "--iq needs --pulses"),
+        ("watch model.rg --pulses 0", "1 to 256 pulses"),
         ("score field.npz field.npz -o out", "field.npz: is damaged or not a Rangeguard model"),
         ("score model.rg field.npz -o field.npz", "is an input"),
         ("score model.rg field.npz -o model.rg", "is an input"),
@@ -115,6 +152,7 @@ def test_power_is_pointed_out(run, files, field):
 def test_an_error_is_one_line_and_changes_no_file(run, files, library, command, cause):
     np.savez("short.npz", profiles=library.profiles[:40, :100])
     np.savez("zero.npz", profiles=library.profiles[:40] * (np.arange(40) != 2)[:, None])
+    np.savez("twins.npz", profiles=library.profiles[:2], labels=["a", "b"], tracks=[7, 7])
     Path("empty.csv").touch()
     before = {path: path.read_bytes() for path in Path().iterdir()}
     result = run(*command.split())

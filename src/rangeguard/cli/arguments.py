@@ -16,6 +16,27 @@ NewModel = Annotated[Path, typer.Option("--output", "-o", help="The model file t
 Seed = Annotated[int, typer.Option(help="Draws everything random.")]
 Device = Annotated[str, typer.Option(help="Where networks train: auto, cpu, cuda or cuda:N.")]
 ByTrack = Annotated[bool, typer.Option("--by-track", help="Decide on whole tracks.")]
+AspectError = Annotated[
+    float | None,
+    typer.Option(metavar="DEG", help="Use the tracker's aspect, which has this RMS error."),
+]
+
+
+def _field_option(name: str, metavar: str, text: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=f"{text}; by default the library's.")
+
+
+# The field's geometry, for the commands that have no file to read it from.
+Cells = Annotated[int | None, _field_option("--cells", "N", "Range cells per profile")]
+CellSize = Annotated[float | None, _field_option("--cell-size", "METRES", "Their spacing")]
+Channels = Annotated[str | None, _field_option("--channels", "HH,VH", "The channels, in order")]
+Pulses = Annotated[
+    int | None, typer.Option(metavar="N", help="Integrate bursts of this many pulses.")
+]
+
+
+def channel_names(option: str | None) -> tuple[str, ...] | None:
+    return None if option is None else tuple(name.strip() for name in option.split(","))
 
 
 def check_output(

@@ -5,19 +5,43 @@ from typing import Annotated
 
 import typer
 
-from rangeguard.cli.arguments import ModelFile
+from rangeguard.cli.arguments import (
+    AspectError,
+    Cells,
+    CellSize,
+    Channels,
+    ModelFile,
+    Pulses,
+    channel_names,
+)
 from rangeguard.cli.printing import say
-from rangeguard.core.files import refuse_overwrite
+from rangeguard.core.files import refuse_overwrite, require_writable
 
 
 def export(
     model: ModelFile,
     output: Annotated[Path, typer.Option("--output", "-o", help="The .onnx file to write.")],
+    by_track: Annotated[
+        bool, typer.Option("--by-track", help="Also decide on tracks, with a state in and out.")
+    ] = False,
+    cells: Cells = None,
+    cell_size: CellSize = None,
+    channels: Channels = None,
+    pulses: Pulses = None,
+    iq: Annotated[bool, typer.Option("--iq", help="The pulses come as I and Q.")] = False,
+    elevation: Annotated[
+        bool, typer.Option("--elevation", help="Take each profile's elevation_deg.")
+    ] = False,
+    aspect_error: AspectError = None,
 ) -> None:
     """Write one ONNX graph from raw profile to decision."""
+    from rangeguard.model.export import describe_export, export_model
     from rangeguard.rejector import Rejector
 
+    require_writable(output)
     refuse_overwrite(output, [model])
-    rejector = Rejector.load(model)
-    rejector.export(output)
-    say(f"Wrote {output}: profiles (n x {rejector.cells}) to novelty, p_value, unknown and type")
+    field = Rejector.load(model).for_field(
+        cells, cell_size, channel_names(channels), elevation=elevation, aspect_error=aspect_error
+    )
+    export_model(output, field.model_, field.false_alarm, by_track=by_track, pulses=pulses, iq=iq)
+    say(f"Wrote {output}: {describe_export(output)}")

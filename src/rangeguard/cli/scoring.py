@@ -1,11 +1,9 @@
 """Commands that apply a model."""
 
-import json
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict
 from io import BufferedIOBase
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -13,8 +11,19 @@ from typing import IO, Annotated, Any, cast
 
 import typer
 
-from rangeguard.cli.arguments import ByTrack, Data, ModelFile, check_output
-from rangeguard.cli.printing import describe_evaluation, note, say
+from rangeguard.cli.arguments import (
+    AspectError,
+    ByTrack,
+    Cells,
+    CellSize,
+    Channels,
+    Data,
+    ModelFile,
+    Pulses,
+    channel_names,
+    check_output,
+)
+from rangeguard.cli.printing import note, say
 from rangeguard.cli.reading import with_read_options
 from rangeguard.core.files import atomic_write
 from rangeguard.core.progress import show_progress
@@ -26,14 +35,17 @@ def score(
     data: Data,
     reading: dict[str, Any],
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="The CSV file; else standard output.")
+        Path | None,
+        typer.Option("--output", "-o", help="A .csv, .mat or .parquet file; else standard output."),
     ] = None,
     by_track: ByTrack = False,
     allow_bad: Annotated[
         bool, typer.Option("--allow-bad", help="Call bad profiles unknown instead of stopping.")
     ] = False,
+    aspect_error: AspectError = None,
 ) -> None:
     """Decide on each profile, or on each track."""
+    from rangeguard.core.decisions import NOVEL
     from rangeguard.io import read_batches
     from rangeguard.rejector import Rejector
     from rangeguard.scores import write_scores
@@ -43,57 +55,59 @@ def score(
     rejector = Rejector.load(model)
     with atomic_write(output) if output else _whole_to_stdout() as file, show_progress():
         batches = read_batches(data, cells=rejector.cells, **reading)
-        tally = write_scores(rejector, batches, file, by_track=by_track, allow_bad=allow_bad)
+        tally = write_scores(
+            rejector,
+            batches,
+            file,
+            suffix=output.suffix if output else ".csv",
+            by_track=by_track,
+            allow_bad=allow_bad,
+            aspect_error=aspect_error,
+        )
     if tally.bad_profiles:
         note(f"bad profiles: {tally.bad_profiles:,}; `rangeguard inspect` lists them")
     if output:
         unit = "tracks" if by_track else "profiles"
-        say(f"Wrote {output}: {tally.rejected:,} of {tally.decisions:,} {unit} are unknown")
-
-
-@with_read_options
-def evaluate(
-    model: ModelFile,
-    data: Data,
-    reading: dict[str, Any],
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with the curve.")] = False,
-    by_track: ByTrack = False,
-) -> None:
-    """Measure a model on labelled data.
-
-    A label outside the library is unknown.
-    """
-    from rangeguard import metrics
-    from rangeguard.io import read
-    from rangeguard.rejector import Rejector
-
-    rejector = Rejector.load(model)
-    with show_progress():
-        labelled = read(data, cells=rejector.cells, **reading)
-        result = metrics.evaluate(rejector, labelled, by_track)
-    for mismatch in rejector.check(labelled):
-        note(f"{labelled.source}: {mismatch}")
-    if result.false_alarms is None:
-        note(f"{labelled.source}: no label names a library type, so all count as unknown")
-    if as_json:
-        typer.echo(json.dumps(asdict(result)))
-    else:
-        describe_evaluation(result, "tracks" if by_track else "profiles")
+        reasons = f" ({_listed(tally.reasons)})" if tally.reasons.keys() - {NOVEL} else ""
+        say(
+            f"Wrote {output}: {tally.rejected:,} of {tally.decisions:,} {unit} are unknown{reasons}"
+        )
 
 
 def watch(
     model: ModelFile,
-    units: Annotated[str, typer.Option(help="amplitude, power or db.")] = "amplitude",
+    units: Annotated[str, typer.Option(help="amplitude, power, db, sweep or fmcw.")] = "amplitude",
+    cells: Cells = None,
+    cell_size: CellSize = None,
+    channels: Channels = None,
+    pulses: Pulses = None,
+    aspect_error: AspectError = None,
 ) -> None:
     """Decide on JSON Lines from standard input.
 
-    Each line is a list of numbers, or {"profile": [...], "track": NAME, "id": ANY}.
+    Each line is a list of numbers, or {"profile": [...], "track": NAME, "id": ANY}. It may have
+    "i" and "q" for "profile", and may add "aspect_deg" and "elevation_deg".
     """
     from rangeguard.rejector import Rejector
     from rangeguard.watch import Watcher
 
+    watcher = Watcher(
+        Rejector.load(model),
+        units,
+        cells=cells,
+        cell_m=cell_size,
+        channels=channel_names(channels),
+        pulses=pulses,
+        aspect_error=aspect_error,
+    )
     source, sink = (cast(BufferedIOBase, stream.buffer) for stream in (sys.stdin, sys.stdout))
-    Watcher(Rejector.load(model), units).run(source, sink)
+    watcher.run(source, sink)
+    if watcher.counts:
+        note(_listed(watcher.counts))
+
+
+def _listed(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {outcome}" for outcome, count in counts.items())
 
 
 @contextmanager
