@@ -13,7 +13,7 @@ from rangeguard.core.decisions import Decisions
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array, Profiles
 from rangeguard.detectors.base import Detector
-from rangeguard.model.fitting import prepare
+from rangeguard.model.learning import prepare
 from rangeguard.preprocess import make_steps
 from rangeguard.thresholds.calibration import Calibration
 from rangeguard.thresholds.holdout import hold_out
