@@ -1,23 +1,20 @@
 """Times DMMSVDD and Deep SVDD beside the same networks in plain eager PyTorch.
 
-    python benchmarks/deep_speed.py TRAIN.npz TEST.npz
-
 The peers use the same data, batch size, epochs and number of components. They also borrow
 Rangeguard's k-means and mixture, so the training ratios come from the networks and the loop alone.
-Our training time includes building the scoring graph, and our scoring also names the closest type.
+Our training time includes building the scoring graph, and `decide` also names the closest type
+and screens each window.
 """
 
-import math
-import sys
-import time
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 
 import numpy as np
 import torch
+from timing import Race, seconds
 from torch import Tensor, nn
 
-from rangeguard import Profiles, Rejector, read
+from rangeguard import Profiles, Rejector
 from rangeguard.core.profiles import Array
 from rangeguard.detectors import make_detector
 from rangeguard.detectors.base import Library
@@ -32,10 +29,9 @@ EPOCHS = {
     "dmmsvdd": {"pretrain_epochs": 3, "epochs": 1},
     "deep-svdd": {"pretrain_epochs": 1, "epochs": 2},
 }
-# Both sides are linear in the rows, and on more than these the peer would take many minutes.
-MOST_TRAINING_ROWS = 36_000
-MOST_QUERIES = 60_000
-SINGLE_PROFILES = 500
+# Both sides are linear in the rows, and on more than these the peer would take minutes.
+MOST_TRAINING_ROWS = 9_000
+SINGLE_PROFILES = 300
 
 
 def block(inputs: int, outputs: int, kind: type[nn.Module] = nn.Conv1d) -> list[nn.Module]:
@@ -138,45 +134,33 @@ def plain_fit(method: str, profiles: Array) -> Callable[[Tensor], Tensor]:
     return novelty
 
 
-def at_most(count: int, profiles: Array) -> Array:
-    return np.ascontiguousarray(profiles[:: math.ceil(len(profiles) / count)])
-
-
-def compare(
-    train: Profiles, test: Profiles, clock: Callable[[], float] = time.perf_counter
-) -> list[tuple[str, str, float, float]]:
-    """(work, peer, the peer's seconds, our seconds). The cell count must be a multiple of 16.
-
-    Both sides take the same evenly spaced rows, whose count `work` states.
-    """
-
-    def seconds(work: Callable[[], object], repeats: int = 1) -> float:
-        def once() -> float:
-            start = clock()
-            work()
-            return clock() - start
-
-        return min(once() for _ in range(repeats))
+def training(train: Profiles, device: str = "cpu") -> Iterator[Race]:
+    """The cell count must be a multiple of 16."""
 
     def our_fit(method: str, profiles: Array) -> None:
-        detector = make_detector(method, device="cpu", batch_size=BATCH, **EPOCHS[method])
+        detector = make_detector(method, device=device, batch_size=BATCH, **EPOCHS[method])
         compile_rule(detector.fit_library(Library(Profiles(profiles))).rule, train.cells)
 
-    known = plain_preprocessing(at_most(MOST_TRAINING_ROWS, train.profiles))
-    queries, results = at_most(MOST_QUERIES, test.profiles), []
+    def their_fit(method: str, profiles: Array) -> None:
+        with torch.device(device):
+            # Reading a score back waits for a GPU to finish.
+            plain_fit(method, profiles)(torch.tensor(profiles[:2])).sum().item()
+
+    known = plain_preprocessing(train.profiles)
     for method, name in (("dmmsvdd", "DMMSVDD"), ("deep-svdd", "Deep SVDD")):
         # Both sides import modules on first use.
-        plain_fit(method, known[:BATCH])
+        their_fit(method, known[:BATCH])
         our_fit(method, known[:BATCH])
-        peer = seconds(lambda method=method: plain_fit(method, known))
-        ours = seconds(lambda method=method: our_fit(method, known))
-        results.append((f"{name} training, {len(known):,} profiles", PEER, peer, ours))
+        theirs, ours = (seconds(partial(fit, method, known)) for fit in (their_fit, our_fit))
+        yield Race(f"{name} training", PEER, theirs, ours)
 
-    # The cost of scoring depends on neither the library's size nor the epochs.
-    library = train[:: max(1, len(train) // 4000)]
+
+def scoring(train: Profiles, test: Profiles) -> Iterator[Race]:
+    """The cost of scoring depends on neither the library's size nor the epochs."""
+    library, queries = train[:: max(1, len(train) // 1600)], test.profiles
     novelty = plain_fit("dmmsvdd", plain_preprocessing(library.profiles))
-    rejector = Rejector("dmmsvdd", options=EPOCHS["dmmsvdd"], device="cpu").fit(library)
-    threshold = rejector.threshold
+    rejector = Rejector("dmmsvdd", options=EPOCHS["dmmsvdd"], device="cpu")
+    threshold = rejector.fit(library, self_test=False).threshold
 
     @torch.inference_mode()
     def plain_decide(profiles: Array) -> list[Tensor]:
@@ -184,21 +168,16 @@ def compare(
         return [novelty(torch.from_numpy(plain_preprocessing(c))) > threshold for c in chunks]
 
     def batch(decide: Callable[[Array], object]) -> float:
-        return seconds(lambda: decide(queries), repeats=2)
+        return seconds(lambda: decide(queries))
 
     def single(decide: Callable[[Array], object]) -> float:
         rows = queries[:SINGLE_PROFILES, None]
-        return seconds(lambda: [decide(row) for row in rows], repeats=5) / len(rows)
+        return seconds(lambda: [decide(row) for row in rows]) / len(rows)
 
-    peer_name = f"{PEER} with NumPy preprocessing"
-    timers = {f"DMMSVDD score, {len(queries):,} profiles": batch, "DMMSVDD, one profile": single}
-    for work, timer in timers.items():
-        results.append((work, peer_name, timer(plain_decide), timer(rejector.decide)))
-    return results
+    def our_decide(profiles: Array) -> Array:
+        return rejector.model_.program.run(profiles, "novelty")[0] > threshold
 
-
-if __name__ == "__main__":
-    if len(sys.argv) != 3:
-        sys.exit(__doc__)
-    for work, _, peer, ours in compare(read(sys.argv[1]), read(sys.argv[2])):
-        print(f"{work:40} peer {peer:.3g} s, ours {ours:.3g} s: {peer / ours:.1f}x")
+    theirs = batch(plain_decide)
+    yield Race("DMMSVDD scoring, the same work", PEER, theirs, batch(our_decide))
+    yield Race("DMMSVDD, whole `decide`", PEER, theirs, batch(rejector.decide))
+    yield Race("the same on one profile", PEER, single(plain_decide), single(rejector.decide))

@@ -1,87 +1,113 @@
-"""Measures the figures in docs/speed.md. Run it on an idle machine.
+"""Measures the tables of docs/speed.md, on simulated aircraft. Run it on an idle machine.
 
-    python benchmarks/speed.py [small] [medium] [large] [streams] [networks]
+    python benchmarks/speed.py [SECTION ...] [--update docs/speed.md]
 
-Each size times every feature beside its peer, on simulated aircraft.
+It needs the extra `peers`. Without a section, it runs all but `gpu`.
 """
 
+import argparse
 import sys
 import tempfile
-from functools import partial
+import time
+from functools import cache
 from pathlib import Path
 
+import command_speed
 import deep_speed
-import match_speed
 import numpy as np
 import shallow_speed
+from pages import show
+from timing import seconds
 
-from rangeguard import Profiles, Rejector
 from rangeguard.experiments.export import markdown_table
-from rangeguard.io import write_native
-from rangeguard.metrics import evaluate
-from rangeguard.simulate import simulate
 
-# Library profiles, cells and scored profiles.
-SIZES = {
-    "small": (1_600, 128, 2_400),
-    "medium": (36_000, 256, 60_000),
-    "large": (360_000, 256, 60_000),
-}
+# Profiles per type, and cells.
+SIZES = {"small": (267, 128), "medium": (1_500, 256), "large": (6_000, 256)}
 
 
-def data_of(size: str) -> tuple[Profiles, Profiles]:
-    known, cells, scored = SIZES[size]
-    train = simulate("aircraft", per_type=round(known / 6))[0]
-    test = simulate("aircraft", per_type=scored // 10)[1]
-    train = train[np.isin(train.labels, np.unique(train.labels)[[0, 1, 3, 5, 7, 8]])]
-    for data in (train, test):
-        data.profiles = data.profiles.reshape(len(data), cells, -1).mean(axis=2)
-    return train, test
+def table(corner: list[str], columns: dict[str, dict]) -> str:
+    """A row for each key of any column; a key is a tuple if the corner has several headings."""
+    keys = dict.fromkeys(key for column in columns.values() for key in column)
+    rows = (
+        [*np.atleast_1d(key).tolist(), *(column.get(key, "") for column in columns.values())]
+        for key in keys
+    )
+    return markdown_table([[*corner, *columns], *rows]).replace("\\`", "`")
 
 
-def compare(size: str, folder: Path) -> None:
-    train, test = data_of(size)
-    races = match_speed.compare(train, test, folder)
-    races += shallow_speed.compare(train, test, quadratic=size != "large")
-    races += deep_speed.compare(train, test)
-    rows = [
-        [work, peer, f"{theirs:.3g}", f"{ours:.3g}", f"{theirs / ours:.2g}"]
-        for work, peer, theirs, ours in races
-    ]
-    print(markdown_table([[size, "Peer", "Peer (s)", "Ours (s)", "Ratio"], *rows]), end="\n\n")
-    print(markdown_table([["match", size], *match_speed.alone(train, test, folder)]), end="\n\n")
+def ratios(races) -> dict[tuple[str, str], str]:
+    return {(race.work, race.peer): f"{race.theirs / race.ours:.2g}" for race in races}
 
 
-def streams(folder: Path) -> None:
-    rows = match_speed.streams(*data_of("medium"), folder)
-    print(markdown_table([["Work", "Seconds", "Peak memory (MB)"], *rows]), end="\n\n")
+def peers(benches):
+    columns, ours = {}, {}
+    for bench in benches():
+        races = [*command_speed.races(bench), *shallow_speed.compare(bench.known, bench.field)]
+        if len(bench.known) <= deep_speed.MOST_TRAINING_ROWS:
+            races += deep_speed.training(bench.known)
+        races += deep_speed.scoring(bench.known, bench.field)
+        columns[bench.title] = ratios(races)
+        ours |= {(race.work, race.peer): f"{race.ours:.2g}" for race in races}
+    return table(["Work", "Peer"], columns | {"Our seconds, last size": ours})
 
 
-def networks(folder: Path) -> None:
-    """Paper A's two methods with their defaults, at its size, through the command."""
-    train, test = data_of("medium")
-    others = simulate("aircraft", per_type=len(train) // 19, seed=1)[0]
-    library, examples, model = (folder / name for name in ("known.npz", "unknown.npz", "model.rg"))
-    write_native(train, library)
-    write_native(others[others.labels == np.setdiff1d(others.labels, train.labels)[0]], examples)
-    rows = [["fit", "Seconds", "Peak memory (MB)", "AUC", "False alarms", "Unknowns caught"]]
-    for method, extra in (("dmmsvdd", []), ("dmmsad", ["--unknown", examples])):
-        cost = match_speed.command("fit", library, "-o", model, "--method", method, *extra)
-        result = evaluate(Rejector.load(model), test)
-        rates = (result.auc, result.false_alarms, result.unknowns_caught)
-        rows.append([method, *(f"{c:.0f}" for c in cost), *(f"{100 * r:.1f}" for r in rates)])
-    print(markdown_table(rows), end="\n\n")
+def commands(benches):
+    return table(["Command"], {b.title: command_speed.commands(b) for b in benches()})
 
 
-PARTS = {size: partial(compare, size) for size in SIZES} | {
-    "streams": streams,
-    "networks": networks,
-}
+def python(benches):
+    return table(["`match`"], {b.title: command_speed.in_python(b) for b in benches()})
+
+
+def streams(benches):
+    return table(["Command"], {"Cost": command_speed.streams(*benches("small"))})
+
+
+def limit(benches):
+    """How near the methods that are one matrix product come to the rate of a bare one."""
+    (bench,) = benches("large")
+    square = np.ones((4096, 4096), np.float32)
+    best = 2 * 4096**3 / seconds(lambda: square @ square) / 1e9
+    rates = {"A float32 product of 4,096 squared": best, **shallow_speed.rates(bench.known)}
+    return table(
+        ["Work"],
+        {
+            "GFLOP/s": {work: f"{rate:.0f}" for work, rate in rates.items()},
+            "Share": {work: f"{rate / best:.0%}" for work, rate in rates.items()},
+        },
+    )
+
+
+def gpu(benches):
+    races = {b.title: ratios(deep_speed.training(b.known, "cuda")) for b in benches()}
+    return table(["Work", "Peer"], races)
+
+
+SECTIONS = {each.__name__: each for each in (commands, python, peers, streams, limit, gpu)}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
+    parser.add_argument("--update", type=Path, help="a page whose tables to replace")
+    parser.add_argument("--size", action="append", choices=SIZES, help="only this one")
+    arguments = parser.parse_args()
+    for name in set(arguments.sections) - set(SECTIONS):
+        parser.error(f"{name} is not a section; choose from {', '.join(SECTIONS)}")
+    with tempfile.TemporaryDirectory() as scratch:
+
+        @cache
+        def bench(size):
+            return command_speed.Bench(*SIZES[size], Path(tempfile.mkdtemp(dir=scratch)))
+
+        def benches(*sizes):
+            return map(bench, sizes or arguments.size or SIZES)
+
+        for name in arguments.sections or [name for name in SECTIONS if name != "gpu"]:
+            started = time.monotonic()
+            show({name: SECTIONS[name](benches)}, arguments.update)
+            print(f"{name} took {time.monotonic() - started:.0f} s", file=sys.stderr)
+
 
 if __name__ == "__main__":
-    if not set(sys.argv[1:]) <= set(PARTS):
-        sys.exit(__doc__)
-    for part in sys.argv[1:] or PARTS:
-        with tempfile.TemporaryDirectory() as scratch:
-            PARTS[part](Path(scratch))
-        sys.stdout.flush()
+    main()
