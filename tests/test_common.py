@@ -414,7 +414,9 @@ def test_the_export_decides_as_the_rejector_does_on_one_profile_and_on_many(meth
     types = np.array([*json.loads(session.get_modelmeta().custom_metadata_map["types"]), ""])
     for profiles in (np.r_[QUERIES, BAD_ROWS], *QUERIES[[0, -1], None], *BAD_ROWS[:, None]):
         expected = rejector.decide(profiles, allow_bad=True)
-        novelty, p_value, unknown, closest = session.run(None, {"profiles": profiles})
+        novelty, p_value, unknown, closest = session.run(
+            ["novelty", "p_value", "unknown", "type"], {"profiles": profiles}
+        )
         assert novelty == shared_fit(method).up_to_rounding(expected.novelty)
         assert p_value == pytest.approx(expected.p_value, abs=1e-6)
         assert np.array_equal(unknown, expected.unknown)
