@@ -12,7 +12,7 @@ import orjson
 
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array
-from rangeguard.io.units import read_profile, to_range_cells
+from rangeguard.io.units import to_range_cells
 from rangeguard.signal.geometry import Geometry
 
 MAX_LINE_BYTES = 2**20
@@ -27,7 +27,7 @@ Answer = dict[str, Any]
 
 class Window(NamedTuple):
     samples: Array
-    """The amplitudes of one profile, or the pulses of one burst."""
+    """The range cells of one profile, or of each pulse of one burst; real or complex."""
     angles: dict[str, float]
 
     @property
@@ -69,8 +69,6 @@ class LineReader:
         is_burst = samples.shape == (pulses, *self._shape)
         if not is_burst and samples.shape != self._shape:
             raise RangeguardError(self._wrong_shape(samples.shape))
-        is_coherent = (is_burst or self.gathers) and np.iscomplexobj(samples)
-        samples = samples if is_coherent else read_profile(samples)
         window = Window(samples, self._angles(record))
         return self._gathered(window, answer) if self.gathers and not is_burst else window
 
