@@ -18,7 +18,15 @@ if TYPE_CHECKING:
     from rangeguard.rejector import Rejector
     from rangeguard.signal.bursts import integrate
 
-__all__ = ["Decisions", "Profiles", "RangeguardError", "Rejector", "integrate", "read", "show_progress"]
+__all__ = [
+    "Decisions",
+    "Profiles",
+    "RangeguardError",
+    "Rejector",
+    "integrate",
+    "read",
+    "show_progress",
+]
 
 # Imported on first use, so that `rangeguard --help` loads no numerical library.
 _MODULES = {
