@@ -192,7 +192,10 @@ def coverage() -> None:
         cells: list[object] = []
         for rate in (0.05, 0.01):
             draws = [pool[rng.choice(len(pool), count)].ravel() for _ in range(1000)]
-            fields = [Calibration(draw, np.arange(len(draw)) // 10, "tracks") for draw in draws]
+            fields = [
+                Calibration(draw, np.arange(len(draw)) // 10, "tracks", is_from_field=True)
+                for draw in draws
+            ]
             truths = np.array([np.mean(pool > each.threshold(rate)) for each in fields])
             intervals = [each.interval(rate) for each in fields]
             cells += covered(truths, intervals) if 10 * count * rate >= 1 else ["-", "-"]

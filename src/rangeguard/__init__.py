@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from rangeguard.core.profiles import Profiles
     from rangeguard.core.progress import show_progress
     from rangeguard.io import read
+    from rangeguard.library import audit, compare
     from rangeguard.rejector import Rejector
     from rangeguard.signal.bursts import integrate
 
@@ -23,6 +24,8 @@ __all__ = [
     "Profiles",
     "RangeguardError",
     "Rejector",
+    "audit",
+    "compare",
     "integrate",
     "read",
     "show_progress",
@@ -34,6 +37,8 @@ _MODULES = {
     "Profiles": "core.profiles",
     "RangeguardError": "core.errors",
     "Rejector": "rejector",
+    "audit": "library",
+    "compare": "library",
     "integrate": "signal.bursts",
     "read": "io",
     "show_progress": "core.progress",

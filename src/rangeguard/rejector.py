@@ -254,8 +254,9 @@ class Rejector:
         self.model_ = without_types(self._settings, self._model, names)
         return self
 
-    def respelled(self, data: Profiles) -> Profiles:
+    def respelled(self, data: Data) -> Profiles:
         """The data with each label that differs from a library type only in case spelt as it."""
+        data = self._as_profiles(data)
         if data.labels is None:
             return data
         names, numbers = np.unique(data.labels, return_inverse=True)
@@ -273,14 +274,17 @@ class Rejector:
         rejector.model_ = model
         return rejector
 
-    def export(self, path: StrPath, *, by_track: bool = False, bursts: bool = False) -> None:
+    def export(
+        self, path: StrPath, *, by_track: bool = False, pulses: int | None = None, iq: bool = False
+    ) -> None:
         """Write one ONNX graph from raw profile to decision.
 
-        With `by_track` it also decides on tracks, and with `bursts` it takes pulses.
+        With `by_track` it also decides on tracks, and with `pulses` it takes bursts of that
+        many, as I and Q if `iq`.
         """
         from rangeguard.model.export import export_model
 
-        export_model(path, self._model, self.false_alarm, by_track=by_track, bursts=bursts)
+        export_model(path, self._model, self.false_alarm, by_track=by_track, pulses=pulses, iq=iq)
 
     @property
     def cells(self) -> int:

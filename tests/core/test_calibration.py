@@ -1,11 +1,18 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import binomtest
+from scipy.stats import binomtest, norm
 
 from rangeguard import RangeguardError
-from rangeguard.thresholds.calibration import Calibration, needed_for, rate_interval
+from rangeguard.thresholds.calibration import (
+    Calibration,
+    effective_count,
+    needed_for,
+    rate_interval,
+)
 
 
 def calibration(novelty, block_size=1):
@@ -50,18 +57,24 @@ def test_copies_within_blocks_do_not_narrow_the_interval():
     assert copied == pytest.approx(rate_interval(events), abs=1e-3)
 
 
-@pytest.mark.parametrize("length", [1, 4, 10, 30, 200])
-def test_tracks_of_any_length_are_rejected_at_the_asked_rate(length):
-    rng = np.random.default_rng(0)
-
-    def tracks(count, length):
-        return 0.4 * rng.normal(size=(count, 1)) + rng.normal(size=(count, length))
-
-    held, means = calibration(tracks(4000, 10), 10), tracks(10_000, length).mean(axis=1)
-    p_values = held.track_p_values(means, np.full(len(means), length), 0.05)
-    assert np.mean(p_values <= 0.05) == pytest.approx(0.05, abs=0.012)
+def test_few_blocks_cost_degrees_of_freedom():
+    """Three blocks of 100 with 2, 5 and 8 events: a variance of 0.0003. t tables give the rest."""
+    events = np.concatenate([np.arange(100) < hits for hits in (2, 5, 8)])
+    expected = 0.05 * 0.95 / 0.0003 * (1.9679 / 4.3027) ** 2
+    assert effective_count(events, np.arange(300) // 100) == pytest.approx(expected, rel=1e-3)
 
 
-def test_too_few_blocks_for_track_decisions_says_how_many_are_needed():
-    with pytest.raises(RangeguardError, match="needs 19 held-out blocks and the model has 10"):
-        calibration(np.arange(100), 10).track_p_values(np.zeros(1), np.ones(1, int), 0.05)
+def test_one_block_says_nothing_of_the_rate():
+    assert calibration(np.arange(1000), 1000).interval(0.05) == (0, 1)
+
+
+@pytest.mark.parametrize("rate", [0.05, 0.01])
+@pytest.mark.parametrize("blocks", [3, 10, 50])
+def test_the_interval_covers_the_true_rate_over_seeds(blocks, rate):
+    rng, hits = np.random.default_rng(0), []
+    for _ in range(300):
+        scores = 0.6 * rng.normal(size=(blocks, 1)) + 0.8 * rng.normal(size=(blocks, 50))
+        held = replace(calibration(scores, 50), is_from_field=True)
+        low, high = held.interval(rate)
+        hits.append(low <= norm.sf(held.threshold(rate)) <= high)
+    assert np.mean(hits) >= 0.92

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from rangeguard import Profiles
-from rangeguard.thresholds.holdout import hold_out
+from rangeguard.thresholds.holdout import hold_out, independent_units
 
 
 @pytest.fixture
@@ -49,3 +49,33 @@ def test_shuffled_near_copies_are_found_and_held_out_together(copies):
     held = hold_out(Profiles(copies[0][order]))
     assert held.kind == "clusters of similar profiles"
     assert groups_split(copies[1][order], held.blocks) < 0.1
+
+
+def test_individuals_are_held_out_whole_and_keep_their_tracks_as_passes(library):
+    tracks = np.arange(600) // 5
+    held = hold_out(library.replace(individuals=tracks % 3))
+    assert held.kind == "individuals"
+    assert len(np.unique(held.blocks)) == 5 * 3
+    assert groups_split(tracks // 24 * 3 + tracks % 3, held.folds) == 0
+    assert groups_split(tracks, held.passes) == groups_split(held.passes, tracks) == 0
+
+
+def test_an_individual_that_is_nearly_all_of_its_type_is_held_out_by_tracks(library):
+    held = hold_out(library[:120].replace(individuals=np.arange(120) >= 110))
+    assert np.bincount(held.blocks).tolist() == [5] * 22 + [10]
+
+
+def test_slowly_turning_recordings_are_cut_at_their_breaks_and_nowhere_else():
+    rng, lengths = np.random.default_rng(0), [70, 55, 64, 60, 66]
+    ends = rng.lognormal(size=(5, 2, 64))
+    profiles = np.concatenate(
+        [np.linspace(*pair, n) for pair, n in zip(ends, lengths, strict=True)]
+    )
+    assert np.bincount(hold_out(Profiles(profiles)).blocks).tolist() == lengths
+
+
+def test_the_pieces_of_one_track_are_one_unit(library):
+    one_pass = library[:240].replace(tracks=np.zeros(240))
+    held = hold_out(one_pass)
+    assert len(np.unique(held.blocks)) > 6
+    assert len(np.unique(independent_units(one_pass, held))) == 2

@@ -15,30 +15,52 @@ from rangeguard.graph import trace
 from rangeguard.graph.runtime import Program
 from rangeguard.model import file as model_file
 
-STORED = Path(__file__).parent / "format-1"
+FORMAT_1 = Path(__file__).parent / "format-1"
+every_format = pytest.mark.parametrize(
+    "folder", sorted(FORMAT_1.parent.glob("format-*")), ids=lambda path: path.name
+)
 
 
+@every_format
 @pytest.mark.parametrize("method", ["match", "dmmsvdd", "iforest"])
-def test_stored_files_of_format_1_decide_as_when_they_were_written(method):
-    stored, rejector = np.load(STORED / "expected.npz"), Rejector.load(STORED / f"{method}.rg")
+def test_stored_files_decide_as_when_they_were_written(folder, method):
+    stored, rejector = np.load(folder / "expected.npz"), Rejector.load(folder / f"{method}.rg")
     decisions = rejector.decide(stored["profiles"])
     np.testing.assert_allclose(decisions.novelty, stored[f"{method}_novelty"], 1e-3, 1e-3)
     assert (decisions.unknown == stored[f"{method}_unknown"]).all()
     assert (decisions.label == stored[f"{method}_label"]).all()
 
 
+@every_format
 @pytest.mark.parametrize("method", ["match", "dmmsvdd"])
-def test_stored_files_of_format_1_still_enroll(method):
-    stored, rejector = np.load(STORED / "expected.npz"), Rejector.load(STORED / f"{method}.rg")
+def test_stored_files_still_enroll(folder, method):
+    stored, rejector = np.load(folder / "expected.npz"), Rejector.load(folder / f"{method}.rg")
     new = Profiles(stored["profiles"][20:], ["new"] * 20)
     before = rejector.decide(new).unknown.mean()
     assert rejector.enroll(new).decide(new).unknown.mean() < before
     assert rejector.types == ["a", "b", "new"]
 
 
+def test_a_file_of_format_1_is_saved_whole_as_format_2(tmp_path):
+    old, profiles = (
+        Rejector.load(FORMAT_1 / "match.rg"),
+        np.load(FORMAT_1 / "expected.npz")["profiles"],
+    )
+    old.save(tmp_path / "m.rg")
+    new = Rejector.load(tmp_path / "m.rg")
+    assert (new.decide(profiles).p_value == old.decide(profiles).p_value).all()
+    assert [each.label for each in new.model_.coverage] == ["a", "b"]
+    assert set(new.model_.parameters) == {"templates"}
+    assert set(new.decide(profiles).reason) == {"", "novel"}
+
+
 def test_a_saved_model_keeps_everything(fitted, model_path, library):
     loaded = Rejector.load(model_path)
     assert (loaded.types, loaded.threshold) == (fitted.types, fitted.threshold)
+    assert (loaded.expected_catch, loaded.type_rates) == (fitted.expected_catch, fitted.type_rates)
+    assert loaded.model_.memory.known.facts == library.facts
+    for name, values in library.columns.items():
+        assert (loaded.model_.memory.known.columns[name] == values).all()
     assert loaded.model_.provenance[0]["profiles"] == len(library)
     assert (loaded.model_.memory.known.profiles == library.profiles).all()
 
@@ -60,7 +82,8 @@ def resealed(source, target, change):
     """Write a changed model with a checksum that fits, as a faulty writer would."""
     arrays = safetensors.numpy.load_file(source)
     change(arrays)
-    header = {"format": "rangeguard", "version": "1", "sha256": model_file._checksum(arrays)}
+    with safetensors.safe_open(source, "numpy") as file:
+        header = file.metadata() | {"sha256": model_file._checksum(arrays)}
     safetensors.numpy.save_file(arrays, target, header)
     return target
 
@@ -73,7 +96,40 @@ def test_a_wrong_description_is_refused(tmp_path, key, value):
         arrays["description"] = np.frombuffer(json.dumps(description).encode(), np.uint8)
 
     with pytest.raises(RangeguardError, match="damaged"):
-        Rejector.load(resealed(STORED / "match.rg", tmp_path / "m.rg", change))
+        Rejector.load(resealed(FORMAT_1 / "match.rg", tmp_path / "m.rg", change))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [lambda x: x[:-1], lambda x: x - 1000, lambda x: x[:, None]],
+    ids=["short", "negative", "matrix"],
+)
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(
+            f"library.{each}"
+            for each in ("profiles", "labels", "tracks", "blocks", "folds", "order")
+        ),
+        *(f"calibration.{each}" for each in ("blocks", "types", "units")),
+        "self_test.stranger_types",
+    ],
+)
+def test_arrays_that_do_not_fit_together_are_refused(model_path, tmp_path, name, change):
+    def apply(arrays):
+        arrays[name] = change(arrays[name])
+
+    with pytest.raises(RangeguardError, match="damaged"):
+        Rejector.load(resealed(model_path, tmp_path / "m.rg", apply))
+
+
+def test_a_network_with_a_weight_missing_is_an_error_in_enroll(tmp_path):
+    def change(arrays):
+        del arrays[max(name for name in arrays if name.startswith("state."))]
+
+    rejector = Rejector.load(resealed(FORMAT_1 / "dmmsvdd.rg", tmp_path / "m.rg", change))
+    with pytest.raises(RangeguardError, match="damaged"):
+        rejector.enroll(Profiles(np.load(FORMAT_1 / "expected.npz")["profiles"], ["new"] * 40))
 
 
 def test_a_newer_format_asks_for_an_upgrade(fitted, tmp_path, monkeypatch):

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from rangeguard.cli.arguments import (
+    AspectError,
     Data,
     Device,
     ModelFile,
@@ -87,10 +88,7 @@ def calibrate(
     false_alarm: Annotated[
         float | None, typer.Option(help="A new rate; by default the model's own.")
     ] = None,
-    aspect_error: Annotated[
-        float | None,
-        typer.Option(metavar="DEG", help="Use the tracker's aspect, which has this RMS error."),
-    ] = None,
+    aspect_error: AspectError = None,
 ) -> None:
     """Reset the threshold from field profiles of known targets."""
     from rangeguard.io import read

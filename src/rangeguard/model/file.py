@@ -34,6 +34,7 @@ PLAIN_FIELDS = ("elevation_deg", "steps", "parameters", "depends_on_gain", "hist
 PROVENANCE = ("action", "time", "rangeguard", "source", "profiles", "sha256")
 HOLD_OUT_ARRAYS = ("blocks", "folds", "order", "passes")
 CALIBRATION_ARRAYS = ("novelty", "blocks", "types", "closest", "units")
+CALIBRATION_FACTS = {"kind": str, "set_aside": float, "is_from_field": bool}
 
 Arrays = Mapping[str, Array]
 Description = Mapping[str, Any]
@@ -54,7 +55,7 @@ def save_model(path: StrPath, settings: Settings, model: Model) -> None:
     }
     for key, scores in (("calibration", model.calibration), ("too_thin", model.too_thin)):
         if scores is not None:
-            description[key] = {"kind": scores.kind, "set_aside": scores.set_aside}
+            description[key] = {name: getattr(scores, name) for name in CALIBRATION_FACTS}
             parts |= {f"{key}.{name}": getattr(scores, name) for name in CALIBRATION_ARRAYS}
     if model.self_test is not None:
         parts |= {f"self_test.{name}": array for name, array in vars(model.self_test).items()}
@@ -178,8 +179,8 @@ def _calibration(description: Description, parts: Description, type_count: int) 
     for name, values in parts.items():
         limit = type_count if name in ("types", "closest") else np.inf
         _require(name == "novelty" or _numbers(values, len(novelty), limit), f"held-out {name}")
-    kind, set_aside = str(description["kind"]), float(description["set_aside"])
-    return Calibration(**parts, kind=kind, set_aside=set_aside)
+    facts = {name: kind(description[name]) for name, kind in CALIBRATION_FACTS.items()}
+    return Calibration(**parts, **facts)
 
 
 def _self_test(arrays: Arrays, type_count: int) -> SelfTest | None:
@@ -220,7 +221,9 @@ def _memory(description: Description, arrays: Arrays, types: Array) -> Memory:
         columns[column] = np.array(names, dtype=np.str_)[parts[column]]
     facts = description["facts"]
     known = Profiles(parts["profiles"], **columns, **facts, source="the model's library")
-    _require(not known.bad_rows(), "library's profiles")
+    _require(
+        known.shape == parts["profiles"].shape[1:] and not known.bad_rows(), "library's profiles"
+    )
     _require(np.array_equal(np.unique(columns.get("labels", "")), types), "library's types")
     held = {name: parts[name] for name in HOLD_OUT_ARRAYS}
     _require(all(_numbers(values, count, np.inf) for values in held.values()), "hold-out")

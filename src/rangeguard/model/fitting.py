@@ -98,10 +98,11 @@ def _calibrated(
     rows, novelty, closest = (each[is_judged] for each in (learnt.held_rows, *learnt.held_scores))
     types, units = type_numbers(known), independent_units(known, hold_out)[rows]
     own, blocks = types[rows], hold_out.blocks[rows]
-    is_too_thin = too_thin(own, closest, blocks, types)
+    is_thin = thin_types(types)
+    is_too_thin = too_thin(own, closest, blocks, is_thin)
     # A fifth of the library measures only a thin type's offset well enough to be worth its noise.
-    is_levelled = ~is_too_thin & (learnt.detector.cross_validates | thin_types(types))
-    offsets, novelty = level(novelty, own, closest, blocks, is_levelled)
+    is_levelled = ~is_too_thin & (learnt.detector.cross_validates | is_thin)
+    offsets, novelty = level(novelty, own, closest, blocks, is_levelled, is_thin)
 
     def of(chosen: Array) -> Calibration:
         held, share = hold_out[rows[chosen]], float(is_set_aside.mean())

@@ -74,7 +74,15 @@ def learn_library(
         require_enough(known, len(known), len(known), rate)
     prepared = prepare(steps, known, unknown, hold_out, rate, keeps_back=keeps_back)
     state = earlier.memory.state if keeps_back and earlier and earlier.memory else None
-    detector.fit_library(replace(prepared.library, previous=state, aspect_error=aspect_error))
+    try:
+        detector.fit_library(replace(prepared.library, previous=state, aspect_error=aspect_error))
+    # Only the method knows which arrays its state should have, and loading does not import it.
+    except (KeyError, IndexError, RuntimeError) as error:
+        if state is None or not (isinstance(error, LookupError) or "state_dict" in str(error)):
+            raise
+        raise RangeguardError(
+            "the model's stored weights are damaged; restore it or fit again"
+        ) from error
     rows = prepared.rows
     inputs = {} if aspect_error is None else {"aspect_deg": np.zeros(1)}
     program = _assemble(steps, detector, known[rows], type_numbers(known)[rows], inputs)

@@ -27,7 +27,11 @@ def from_format_1(
         "geometry": {"cells": description["cells"]},
         "elevation_deg": None,
         "coverage": [],
-        "calibration": {"kind": description["calibration_kind"], "set_aside": 0.0},
+        "calibration": {
+            "kind": description["calibration_kind"],
+            "set_aside": 0.0,
+            "is_from_field": description["provenance"][-1]["action"] == "calibrate",
+        },
     }
     if new["settings"]["method"] == "match":
         for holder, key in ((new["settings"], "options"), (new, "parameters")):

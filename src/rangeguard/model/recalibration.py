@@ -53,6 +53,7 @@ def recalibrated(model: Model, field: Profiles, false_alarm: float, seed: int) -
         # Nothing says that a type was seen on more than one pass.
         units = closest if types is None else types
     calibration = Calibration.of(novelty, held, types, closest, 1 - float(is_judged.mean()), units)
+    calibration = replace(calibration, is_from_field=True)
     self_test = model.self_test if _require_sound(model, known, calibration) else None
     entry = provenance_entry("calibrate", field)
     changed = replace(

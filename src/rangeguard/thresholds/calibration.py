@@ -10,9 +10,11 @@ from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array
 from rangeguard.thresholds.holdout import HoldOut
 
-# Some of a track's novelty never averages out, however little the held-out blocks show of it.
-MOST_PASSING = 0.7
+# The rate at which the clustering of rejections is measured as well.
 COMMON_RATE = 0.1
+# A held-out block leaves a hole in an evenly recorded library, twice as wide as those that the
+# field falls into. Simulated aircraft recorded so get half the asked rate.
+EVEN_LIBRARY = 0.5
 
 
 def needed_for(false_alarm: float) -> int:
@@ -40,13 +42,12 @@ class Calibration:
     """Scores of different units are independent: individuals, or by default the blocks."""
     set_aside: float = 0.0
     """The share of the held-out profiles that could not be judged, and so have no score here."""
+    is_from_field: bool = False
+    """Whether the whole library judged these profiles, as it will the field's."""
     _ranked: Array = field(init=False, repr=False)
-    _windows: dict[int, tuple[Array, Array]] = field(init=False, repr=False, default_factory=dict)
 
     def __post_init__(self) -> None:
         self._ranked = np.sort(self.novelty)
-        starts = np.flatnonzero(np.diff(self.blocks, prepend=self.blocks[0] - 1))
-        self._starts, self._sizes = starts, np.diff(starts, append=len(self.blocks))
 
     @classmethod
     def of(
@@ -66,7 +67,7 @@ class Calibration:
 
     @property
     def block_count(self) -> int:
-        return len(self._starts)
+        return len(np.unique(self.blocks))
 
     @property
     def unit_count(self) -> int:
@@ -97,63 +98,8 @@ class Calibration:
         is_rejected = self.novelty >= self.threshold(false_alarm)
         units = self.blocks if self.units is None else self.units
         count = min(effective_count(events, units) for events in (is_rejected, common))
-        return _clopper_pearson(float(is_rejected.mean()), count)
-
-    def clustering(self, false_alarm: float) -> float:
-        """How many held-out profiles carry the evidence of one independent decision."""
-        rejected = self.novelty >= self.threshold(false_alarm)
-        return len(rejected) / max(effective_count(rejected, self.blocks), 1)
-
-    def track_p_values(self, mean_novelty: Array, lengths: Array, false_alarm: float) -> Array:
-        """Compare each track's mean with the means of equally long stretches of held-out blocks."""
-        needed = needed_for(false_alarm)
-        if self.block_count < needed:
-            raise RangeguardError(
-                f"deciding on tracks at a false-alarm rate of {false_alarm:g} needs {needed} "
-                f"held-out blocks and the model has {self.block_count} ({self.kind}); "
-                "calibrate it on more tracks of known targets"
-            )
-        longest = int(np.sort(self._sizes)[-max(needed, self.block_count // 3, 1)])
-        if (lengths > longest).any():
-            mean_novelty = self._as_if_shorter(mean_novelty, lengths, longest)
-        lengths = np.minimum(lengths, longest)
-        p_values = np.empty(len(lengths))
-        for length in np.unique(lengths):
-            means, tail = self._stretches(int(length))
-            chosen = lengths == length
-            p_values[chosen] = tail[means.searchsorted(mean_novelty[chosen])]
-        return p_values
-
-    def _as_if_shorter(self, mean_novelty: Array, lengths: Array, longest: int) -> Array:
-        """Spread the means of longer tracks as widely as those of the longest held-out stretches.
-
-        The variance of a mean is modelled as lasting + passing / length.
-        """
-        short = -(-longest // 3)
-        means = self._stretches(longest)[0]
-        variance, excess = means.var(), self._stretches(short)[0].var() - means.var()
-        if short == longest or variance == 0:
-            return mean_novelty
-        passing = np.clip(excess * short / (longest - short) / variance, 0, MOST_PASSING)
-        remaining = 1 - passing * (1 - np.minimum(longest / lengths, 1))
-        stretched = means.mean() + (mean_novelty - means.mean()) / np.sqrt(remaining)
-        return np.where(lengths > longest, stretched, mean_novelty)
-
-    def _stretches(self, length: int) -> tuple[Array, Array]:
-        """Sorted means of all stretches of a length, and the p-value of a score just below each."""
-        if length not in self._windows:
-            if len(self._windows) * len(self.novelty) > 4_000_000:
-                self._windows.clear()
-            totals = np.cumsum(np.r_[0.0, self.novelty], dtype=np.float64)
-            ends = np.repeat(self._starts + self._sizes, self._sizes)
-            first = np.flatnonzero(np.arange(len(ends)) + length <= ends)
-            means = (totals[first + length] - totals[first]) / length
-            # Stretches of one block overlap, so together they count as one observation.
-            weights = 1 / (np.repeat(self._sizes, self._sizes)[first] - length + 1)
-            order = np.argsort(means)
-            above = np.r_[np.cumsum(weights[order][::-1])[::-1], 0.0]
-            self._windows[length] = means[order], (1 + above) / (1 + above[0])
-        return self._windows[length]
+        low, high = _clopper_pearson(float(is_rejected.mean()), count)
+        return low if self.is_from_field else low * EVEN_LIBRARY, high
 
 
 def rate_interval(events: Array, blocks: Array | None = None) -> tuple[float, float]:

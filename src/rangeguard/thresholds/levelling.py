@@ -8,20 +8,20 @@ held-out scores as far as they are certain, and the shape of the tail is borrowe
 import numpy as np
 
 from rangeguard.core.profiles import Array
-from rangeguard.thresholds.holdout import thin_types
 
 # Types are levelled at this expectile: in the upper tail, yet steadier than a quantile.
 EXPECTILE = 0.9
 # A thin type with fewer blocks than this, or mostly taken for another, cannot be levelled.
 FEWEST_BLOCKS = 5
+# A thin type is expected to be more novel, so it gets the benefit of the doubt, in standard errors.
+THIN_MARGIN = 2.5
 
 
-def too_thin(types: Array, closest: Array, blocks: Array, library_types: Array) -> Array:
+def too_thin(types: Array, closest: Array, blocks: Array, is_thin: Array) -> Array:
     """For each type, whether its held-out scores must stay out of the threshold.
 
     They look like strangers', and would raise it for every type without saving their own.
     """
-    is_thin = thin_types(library_types)
     count = len(is_thin)
     rows = np.bincount(types, minlength=count)
     right = np.bincount(types, closest == types, count)
@@ -31,7 +31,7 @@ def too_thin(types: Array, closest: Array, blocks: Array, library_types: Array) 
 
 
 def level(
-    novelty: Array, types: Array, closest: Array, blocks: Array, is_levelled: Array
+    novelty: Array, types: Array, closest: Array, blocks: Array, is_levelled: Array, is_thin: Array
 ) -> tuple[Array, Array]:
     """Each type's offset, and the held-out scores less theirs.
 
@@ -60,7 +60,7 @@ def level(
     lifts = heights - usual
     # The share to believe, were the true lifts as widely spread as the measured ones suggest.
     spread = np.maximum(np.mean((lifts**2 - doubts)[is_seen]), lifts**2 - 2 * doubts).clip(0)
-    belief = is_levelled * is_seen * spread / (spread + doubts + 1e-30)
-    offsets = belief * lifts
+    belief = is_levelled * is_seen * np.where(is_thin, 1, spread / (spread + doubts + 1e-30))
+    offsets = belief * (lifts + is_thin * THIN_MARGIN * np.sqrt(doubts))
     own = offsets[closest] + (closest == types) * belief[types] * moves[blocks]
     return offsets.astype(np.float32), (novelty - own).astype(np.float32)

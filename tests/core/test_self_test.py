@@ -1,0 +1,124 @@
+import json
+
+import numpy as np
+import pytest
+
+from rangeguard import Profiles, RangeguardError, Rejector, read
+from rangeguard.model.outlook import outlook
+from rangeguard.signal.clutter import with_noise
+from rangeguard.simulate import simulate
+from rangeguard.thresholds.levelling import level
+
+
+def said(rejector):
+    return "\n".join(outlook(rejector.model_, rejector.false_alarm))
+
+
+def caught(rejector, field):
+    return rejector.decide(field[~np.isin(field.labels, rejector.types)]).unknown.mean()
+
+
+def test_the_expected_catch_is_what_is_caught(fitted, field):
+    assert fitted.expected_catch == pytest.approx(caught(fitted, field), abs=0.1)
+    assert [each.snr_db for each in fitted.catch_by_noise] == [20, 15, 10, 5, 0, -5]
+    assert "Expected catch: " in said(fitted)
+
+
+def test_another_method_is_tested_by_refits(library, field):
+    rejector = Rejector("lof").fit(library)
+    assert rejector.expected_catch == pytest.approx(caught(rejector, field), abs=0.15)
+
+
+def test_with_one_type_the_catch_cannot_be_known(library):
+    rejector = Rejector("lof").fit(library.replace(labels=None))
+    assert (rejector.expected_catch, rejector.catch_by_noise) == (None, [])
+    assert "not known, since a library of one type" in said(rejector)
+
+
+def test_a_model_that_would_catch_next_to_nothing_is_refused(library):
+    """The types are drawn by lot, so a stranger is rejected no more often than a known target."""
+    drawn = library.replace(labels=np.unique(library.tracks, return_inverse=True)[1] % 3)
+    with pytest.raises(RangeguardError, match=r"would catch only .* --no-self-test"):
+        Rejector("lof", 0.01).fit(drawn)
+    assert Rejector("lof", 0.01).fit(drawn, self_test=False).expected_catch is None
+
+
+def test_the_fit_says_what_its_rate_covers(library):
+    seen = library.replace(
+        aspect_deg=np.arange(600) % 120 * np.where(library.labels == library.labels[0], 0.5, 1),
+        elevation_deg=np.resize([15, 17], 600),
+        individuals=np.where(library.labels == library.labels[-1], np.arange(600) // 40, 0),
+    )
+    assert (
+        f"covers the library's own individuals and new ones of {library.labels[-1]}, at aspects 0 "
+        f"to 119 degrees (fewer for {library.labels[0]}) and elevations 15 to 17 degrees"
+    ) in said(Rejector("lof").fit(seen, self_test=False))
+
+
+def test_levelling_gives_each_type_the_rate_and_leaves_like_types_alone():
+    rng = np.random.default_rng(0)
+    types = np.repeat(np.arange(4), [3000, 3000, 3000, 200])
+
+    def scores():
+        blocks = np.repeat(rng.normal(size=len(types) // 10), 10)
+        return 0.5 * blocks + rng.normal(size=len(types)) + np.array([0, 0, 1, 2])[types]
+
+    blocks, is_thin = np.arange(len(types)) // 10, np.arange(4) == 3
+    offsets, held = level(scores(), types, types, blocks, np.ones(4, bool), is_thin)
+    assert offsets[:3] == pytest.approx([0, 0, 1], abs=0.15)
+    rejected = np.mean([scores() - offsets[types] > np.quantile(held, 0.95) for _ in range(20)], 0)
+    rates = np.bincount(types, rejected) / np.bincount(types)
+    assert rates[:3] == pytest.approx(0.05, abs=0.015)
+    assert 0.005 < rates[3] < 0.07
+
+
+def test_a_type_of_20_tracks_beside_others_of_80_keeps_the_rate():
+    train, test = simulate("aircraft", per_type=400, track_length=5)
+    names = np.unique(train.labels)[[0, 1, 3]]
+    is_kept = np.isin(train.labels, names[1:]) | (np.arange(len(train)) < 100)
+    rejector = Rejector().fit(train[is_kept], self_test=False)
+    assert rejector.decide(test[test.labels == names[0]]).unknown.mean() < 0.1
+    assert caught(rejector, test[::4]) > 0.9
+
+
+def test_a_type_too_thin_to_level_gets_its_own_rate_and_leaves_the_threshold(
+    rejector, fleet, field
+):
+    name, before = np.unique(field.labels)[5], caught(rejector, field)
+    rejector.enroll(fleet[0][fleet[0].labels == name][:10])
+    thin = [each for each in rejector.type_rates if each.needed]
+    assert [(each.label, each.needed) for each in thin] == [(name, 90)]
+    got = rejector.decide(field[field.labels == name]).unknown.mean()
+    assert thin[0].interval[0] <= got <= thin[0].interval[1]
+    assert f"Too thin: {name}, " in said(rejector)
+    assert caught(rejector, field) > before - 0.03
+
+
+@pytest.fixture(scope="module")
+def vehicles(shared):
+    types = next(iter(json.loads((shared / "data/mstar/libraries.json").read_text()).values()))
+    train, test = (read(shared / f"data/mstar/{name}.npz") for name in ("train", "test"))
+    return Rejector().fit(train[np.isin(train.labels, types)]), test[::2]
+
+
+def test_faint_strangers_are_too_faint_and_clean_vehicles_are_judged(vehicles):
+    rejector, test = vehicles
+    assert np.isin(rejector.decide(test).reason, ["", "novel"]).mean() >= 0.99
+    strangers = test.profiles[~np.isin(test.labels, rejector.types)]
+    faint = rejector.decide(with_noise(strangers, (0, 0), np.random.default_rng(0)))
+    assert faint.unknown.mean() >= 0.8
+    assert (faint.reason == "too-faint").mean() > 0.3
+    assert np.isfinite(faint.novelty).all()
+
+
+def test_the_vehicles_catch_is_foreseen(vehicles):
+    assert vehicles[0].expected_catch == pytest.approx(caught(*vehicles), abs=0.1)
+
+
+@pytest.mark.parametrize("has_labels", [True, False])
+def test_calibrate_refuses_vehicles_with_the_range_axis_reversed(vehicles, has_labels):
+    rejector, test = vehicles
+    known = test[np.isin(test.labels, rejector.types)]
+    mirrored = Profiles(known.profiles[:, ::-1], known.labels if has_labels else None)
+    with pytest.raises(RangeguardError, match="range axis looks reversed"):
+        rejector.calibrate(mirrored)
