@@ -217,8 +217,8 @@ def test_help_shows_the_classes():
     assert all(f"class {name}" in text for name in ("Rejector", "Profiles", "Decisions"))
 
 
-def test_a_name_outside_the_code_page_is_printed_as_an_escape(model_path):
-    command = [sys.executable, "-m", "rangeguard", "remove", model_path, "\u00e9\u6b7c", "-o", "m.rg"]
+def test_a_name_outside_the_code_page_is_printed_as_an_escape(library, tmp_path):
+    np.savez(tmp_path / "a.npz", profiles=library.profiles[:20], labels=["\u00e9\u6b7c"] * 20)
+    command = [sys.executable, "-m", "rangeguard", "inspect", tmp_path / "a.npz"]
     legacy = os.environ | {"PYTHONIOENCODING": "cp1252"}
-    result = subprocess.run(command, capture_output=True, env=legacy, cwd=model_path.parent)
-    assert (result.returncode, result.stderr.count(b"\xe9\\u6b7c")) == (2, 1)
+    assert b"\xe9\\u6b7c" in subprocess.run(command, capture_output=True, env=legacy).stdout

@@ -74,7 +74,7 @@ def test_levelling_gives_each_type_the_rate_and_leaves_like_types_alone():
 
 def test_a_type_of_20_tracks_beside_others_of_80_keeps_the_rate():
     train, test = simulate("aircraft", per_type=400, track_length=5)
-    names = np.unique(train.labels)[[0, 1, 3]]
+    names = train.labels[:1200:400]
     is_kept = np.isin(train.labels, names[1:]) | (np.arange(len(train)) < 100)
     rejector = Rejector().fit(train[is_kept], self_test=False)
     assert rejector.decide(test[test.labels == names[0]]).unknown.mean() < 0.1

@@ -14,7 +14,6 @@ from rangeguard.graph import Value, compile_rule, where
 from rangeguard.graph.runtime import Program
 from rangeguard.model.coverage import describe_coverage
 from rangeguard.model.learning import Learnt, learn_library, require_enough
-from rangeguard.model.learning import prepare as prepare
 from rangeguard.model.record import Memory, Model, Settings
 from rangeguard.model.trials import Scorer, Trials
 from rangeguard.preprocess import STEPS
