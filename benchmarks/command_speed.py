@@ -1,5 +1,6 @@
 """Times every command, and `match` through Python and beside its peers, for speed.py."""
 
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -147,10 +148,14 @@ def commands(bench: Bench) -> dict[str, str]:
     bench.run(
         f"simulate {bench.radar} --per-type {max(10, bench.per_type // 32)} --pulses 32 -o bursts"
     )
-    costs = {"`simulate` both sets, two channels": bench.simulating, "`fit`": bench.fitting}
+    first = {"`simulate` both sets, two channels": bench.simulating, "`fit`": bench.fitting}
+    costs = dict(first)
     for work, line in COMMANDS.items():
-        costs[work] = bench.run(line.format(type=bench.known.labels[0]))
-    return {work: shown(cost) for work, cost in costs.items()}
+        try:
+            costs[work] = bench.run(line.format(type=bench.known.labels[0]))
+        except RuntimeError as error:
+            print(error, file=sys.stderr)
+    return {work: shown(costs[work]) if work in costs else "failed" for work in first | COMMANDS}
 
 
 def shown(cost: tuple[float, float]) -> str:
