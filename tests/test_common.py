@@ -65,7 +65,8 @@ def options_for(method, wanted):
 def fit(method, library=SMALL_LIBRARY, effort=MINIMAL, **settings):
     exposed = targets(EXPOSED_TYPES, 16, 3, library.cells)
     rejector = Rejector(method, FALSE_ALARM, options=options_for(method, effort), **settings)
-    return rejector.fit(library, exposed if detector_class(method).learns_from_unknown else None)
+    examples = exposed if detector_class(method).learns_from_unknown else None
+    return rejector.fit(library, examples, self_test=effort is not MINIMAL)
 
 
 @dataclass

@@ -76,12 +76,12 @@ def log_gaussian_sum(x: Value, points: Array, weights: Array, gamma: float) -> V
         _log_sum_exp(x.affine(2 * gamma * points[block].T, offsets[block]))
         for block in blocks(len(points))
     ]
-    total = concatenate(sums).reduce("LogSumExp")
+    total = _log_sum_exp(concatenate(sums))[:, 0]
     return total - x.reduce("SumSquare") * gamma
 
 
 def _log_sum_exp(logits: Value) -> Value:
-    # ONNX Runtime vectorises LogSoftmax but not ReduceLogSumExp.
+    # ONNX Runtime vectorises LogSoftmax but not ReduceLogSumExp, which also overflows in tract.
     return logits.max(keepdims=True) - logits.log_softmax().max(keepdims=True)
 
 

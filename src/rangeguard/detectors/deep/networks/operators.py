@@ -111,7 +111,7 @@ FUNCTIONS: dict[str, Callable[..., Value | Sequence[Value]]] = {
     "amin": lambda x, dim, keepdim=False: x.min(dim, keepdim),
     "argmin": _argmin,
     "min": lambda x, dim, keepdim=False: (x.min(dim, keepdim), _argmin(x, dim, keepdim)),
-    "logsumexp": lambda x, dim: x.reduce("LogSumExp", dim),
+    "logsumexp": lambda x, dim: x.max(dim) - x.log_softmax(dim).max(dim),
     "softmax": Value.softmax,
     "log_softmax": Value.log_softmax,
     "normalize": lambda x, dim, eps, **_: x / x.reduce("L2", dim, keep=True).maximum(eps),
