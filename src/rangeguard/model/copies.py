@@ -13,7 +13,7 @@ from rangeguard.thresholds.near_copies import originals
 def are_originals(data: Profiles, new_from: int = 0) -> Array:
     """Which rows copy no earlier one. Those before `new_from` are a model's library."""
     firsts = originals(data.profiles)
-    is_original = firsts == np.arange(len(data))
+    is_original: Array = firsts == np.arange(len(data))
     if is_original.all():
         return is_original
     if not firsts.any():

@@ -25,10 +25,9 @@ from rangeguard.thresholds.holdout import (
     HoldOut,
     evenly_per_type,
     independent_units,
-    thin_types,
     type_numbers,
 )
-from rangeguard.thresholds.levelling import level, too_thin
+from rangeguard.thresholds.levelling import few_passes, level, too_thin
 from rangeguard.thresholds.near_copies import kept_fingerprints
 
 # To test a method that cannot leave a type out by itself: how many refits, on how many rows.
@@ -97,7 +96,7 @@ def _calibrated(
     rows, novelty, closest = (each[is_judged] for each in (learnt.held_rows, *learnt.held_scores))
     types, units = type_numbers(known), independent_units(known, hold_out)[rows]
     own, blocks = types[rows], hold_out.blocks[rows]
-    is_thin = thin_types(types)
+    is_thin = few_passes(types, hold_out.passes)
     is_too_thin = too_thin(own, closest, blocks, is_thin)
     # A fifth of the library measures only a thin type's offset well enough to be worth its noise.
     is_levelled = ~is_too_thin & (learnt.detector.cross_validates | is_thin)

@@ -44,7 +44,9 @@ def _covered(model: Model) -> str:
     elevations = [angle for each in coverage for angle in each.elevation_deg]
     heights = "its own elevations"
     if elevations:
-        heights = f"elevations {describe_arcs([np.round([min(elevations), max(elevations)], 1)])}"
+        heights = (
+            f"elevations {describe_arcs([(round(min(elevations), 1), round(max(elevations), 1))])}"
+        )
     return f"{individuals}, at {_aspects(coverage)} and {heights}"
 
 

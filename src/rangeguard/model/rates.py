@@ -7,7 +7,7 @@ import numpy as np
 
 from rangeguard.model.record import Model
 from rangeguard.thresholds.calibration import rate_interval
-from rangeguard.thresholds.holdout import rows_by_type
+from rangeguard.thresholds.holdout import THIN, rows_by_type
 
 # Simulated aircraft keep their rate from this many tracks of a type on.
 ENOUGH_BLOCKS = 20
@@ -39,14 +39,14 @@ def type_rates(model: Model, false_alarm: float) -> list[TypeRate]:
     if not len(sizes):
         return []
     typical = float(np.median(np.repeat(sizes, sizes)))
-    per_block = float(np.median([each.profiles / each.blocks for each in model.coverage]))
+    per_block = float(np.median(np.unique(model.calibration.blocks, return_counts=True)[1]))
     enough = min(ENOUGH_BLOCKS * per_block, typical)
 
     def of_type(number: int) -> TypeRate:
         rate, interval = measured.get(number, (None, (0.0, 1.0)))
         size = int(sizes[number])
         is_high = rate is not None and rate > 2 * false_alarm and interval[0] > false_alarm
-        is_short = is_too_thin[number] or (size < enough / 2)
+        is_short = is_too_thin[number] or size < min(enough / 2, THIN * typical)
         needed = math.ceil(max(enough - size, size)) if is_high or is_short else 0
         return TypeRate(str(model.types[number]), rate, interval, needed)
 

@@ -71,8 +71,8 @@ class Trials:
         """About as many rows of each type, and some of the types if there are too many."""
         types = self.types[self.rows]
         each = -(-count // len(np.unique(types)))
-        rows = self.rows[evenly_per_type(types, lambda _: each)]
-        return rows[np.unique(np.linspace(0, len(rows) - 1, count).astype(int))]
+        rows: Array = self.rows[evenly_per_type(types, lambda _: each)]
+        return rows.take(np.unique(np.linspace(0, len(rows) - 1, count).astype(int)))
 
     def _as_stand_ins(self, profiles: Array, rows: Array) -> Array:
         """Cells are repeated or skipped, since interpolation would smooth the noise."""

@@ -145,11 +145,11 @@ def _passes(one_type: Profiles, is_thin: bool) -> tuple[str, Array]:
 
 
 def _individuals(one_type: Profiles, passes: Array) -> Array | None:
-    """Each row's block, given several individuals. A dominant one is held out by passes."""
+    """Each row's block, given several individuals. A dominant or unnamed one goes by passes."""
     if one_type.individuals is None or not (numbers := _numbered(one_type.individuals)).any():
         return None
     is_dominant = np.bincount(numbers)[numbers] > LARGEST_INDIVIDUAL * len(numbers)
-    return _numbered(np.where(is_dominant, -1 - passes, numbers))
+    return _numbered(np.where(is_dominant | (one_type.individuals == ""), -1 - passes, numbers))
 
 
 def _numbered(names: Array) -> Array:

@@ -8,13 +8,22 @@ held-out scores as far as they are certain, and the shape of the tail is borrowe
 import numpy as np
 
 from rangeguard.core.profiles import Array
+from rangeguard.thresholds.holdout import thin_types
 
 # Types are levelled at this expectile: in the upper tail, yet steadier than a quantile.
 EXPECTILE = 0.9
 # A thin type with fewer blocks than this, or mostly taken for another, cannot be levelled.
 FEWEST_BLOCKS = 5
+# With this many passes a type is not thin, however large the others are.
+AMPLE_PASSES = 40
 # A thin type is expected to be more novel, so it gets the benefit of the doubt, in standard errors.
 THIN_MARGIN = 2.5
+
+
+def few_passes(types: Array, passes: Array) -> Array:
+    """For each type, whether it has far fewer rows than the others, and few passes in all."""
+    counts = np.bincount(types[np.unique(passes, return_index=True)[1]])
+    return np.asarray(thin_types(types) & (counts < AMPLE_PASSES))
 
 
 def too_thin(types: Array, closest: Array, blocks: Array, is_thin: Array) -> Array:

@@ -27,7 +27,7 @@ def originals(profiles: Array) -> Array:
     """For each row of (n, [channels,] cells), the first row that it copies, or else itself."""
     profiles = profiles.reshape(len(profiles), -1, profiles.shape[-1])
     candidates, distances = _nearest_earlier(fingerprints(profiles))
-    found, every_row = np.tile(np.arange(len(profiles)), (2, 1))
+    found, every_row = np.arange(len(profiles)), np.arange(len(profiles))
 
     def check(is_suspect: Array, candidates: Array) -> None:
         for rows in _chunks(np.flatnonzero(is_suspect), profiles):
