@@ -86,9 +86,9 @@ def test_labels_of_other_data_are_left_alone(x, names, reads_as):
     reads_as("X_test.npy", x, names, labels=Path("y_train.npy"))
 
 
-def test_tracks_of_two_files_stay_apart(x):
+def test_tracks_of_two_types_stay_apart(x):
     for name in ("a.npz", "b.npz"):
-        np.savez(name, profiles=x[:2], tracks=[1, 1])
+        np.savez(name, profiles=x[:2], tracks=[1, 1], labels=[name] * 2)
     assert read(["a.npz", "b.npz"]).tracks.tolist() == ["a.npz:1"] * 2 + ["b.npz:1"] * 2
 
 

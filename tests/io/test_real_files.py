@@ -84,3 +84,100 @@ def test_amplitudes_then_phases(files, reads_as):
 def test_text_label_last(files, reads_as):
     table = np.loadtxt(files / "sonar.csv", str, delimiter=",")
     reads_as(files / "sonar.csv", table[:, :60].astype(float), table[:, 60])
+
+
+# Where the first reading must be a question, this is its answer.
+MADE = dict.fromkeys(["descending.mat", "named-sweep.mat", "settings-beside.mat", "by-file-name"])
+MADE |= dict.fromkeys(["octave-hdf5.mat", "packed.nc", "pairs.s1p", "decibels.s1p", "analyser.csv"])
+MADE |= dict.fromkeys(["level-4.mat", "flags.h5", "dome.mat"]) | {
+    "compressed-beside-freq.mat": {"units": "complex"},
+    "wide-target.mat": {"units": "sweep", "orientation": "rows"},
+    "named-db.mat": {"units": "amplitude"},
+    "named-power.mat": {"units": "amplitude"},
+    "narrow-db.npz": {"units": "db", "orientation": "rows"},
+    "one-track-many-files": {"track_ids": "shared"},
+}
+
+
+@pytest.mark.parametrize("name", MADE)
+def test_files_made_from_the_formats_specifications(files, refused, name):
+    path, answer = files / "made" / name, MADE[name] or {}
+    if answer:
+        refused(path, *(f"--{key.replace('_', '-')} {value}" for key, value in answer.items()))
+    data = read(path, **answer)
+    with np.load(path.with_suffix(".right.npz")) as right:
+        assert (data.labels is None) == ("labels" not in right)
+        for key, expected in right.items():
+            if expected.dtype.kind == "U":
+                np.testing.assert_array_equal(getattr(data, key), expected)
+            else:
+                np.testing.assert_allclose(getattr(data, key), expected, rtol=1e-3, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "phrase"),
+    [
+        ("ansys_mag.csv", "no phase"),
+        ("feko_cells.mat", "--variable"),
+        ("home_data.npz", "--units db"),
+        ("mig25.mat", "--units sweep"),
+        ("made/magnitude-only.csv", "no phase"),
+        ("made/one-label-missing.mat", "row 2 "),
+        ("made/unread-names.mat", "'names'"),
+    ],
+)
+def test_files_that_need_an_answer(files, refused, name, phrase):
+    refused(files / name, phrase)
+
+
+def transformed(sweeps):
+    cells = np.shape(sweeps)[-1]
+    steps, window = np.arange(cells), hamming(cells)
+    transform = np.exp(2j * np.pi * np.outer(steps, steps - cells // 2) / cells)
+    return np.abs((sweeps * window) @ transform) / window.sum()
+
+
+def test_level_4_sweeps(files, reads_as):
+    path = files / "mig25.mat"
+    reads_as(path, transformed(loadmat(path)["X"].T), units="sweep", orientation="columns")
+
+
+def test_touchstone(files, reads_as):
+    plain = np.loadtxt(files / "ntwk1.s2p", comments=("!", "#")).T
+    reads_as(files / "ntwk1.s2p", transformed(plain[1::2] + 1j * plain[2::2]))
+    polar = np.loadtxt(files / "tlinp.s2p", comments=("!", "#")).T
+    sweeps = 10 ** (polar[1::2] / 20) * np.exp(1j * np.radians(polar[2::2]))
+    reads_as(files / "tlinp.s2p", transformed(sweeps))
+
+
+def test_far_field_equals_its_matlab_copy(files, reads_as):
+    *_, phi, theta = loadmat(files / "feko_cells.mat")["data"].ravel()
+    data = reads_as(files / "feko.ffe", transformed(np.stack([theta.T, phi.T], axis=1)))
+    assert data.aspect_deg.tolist() == [0, 45, 90]
+
+
+def test_complex_range_samples(files, reads_as):
+    import h5py
+
+    with h5py.File(files / "a111_iq.h5") as file:
+        assert reads_as(files / "a111_iq.h5", abs(file["data"][:, 0])).cell_m == 0.000484
+
+
+def test_narrow_decibels_with_labels(files, reads_as):
+    with np.load(path := files / "home_data.npz") as stored:
+        reads_as(path, 10 ** (stored["out_x"] / 20), stored["out_y"], units="db")
+
+
+def test_two_polarisations(shared):
+    data = read(shared / "data/sequences.npz")
+    assert (data.shape, data.channels) == ((2, 401), ("HH", "VH"))
+
+
+def test_measured_profiles_one_to_a_file(shared, reads_as):
+    """The flattest of them look like decibels alone."""
+    with np.load(shared / "data/mstar/test.npz") as stored:
+        x = stored["profiles"]
+    x = x[np.argsort(x.max(axis=1) / np.median(x, axis=1))[::20]]
+    for row, profile in enumerate(x):
+        np.save(f"{row:04}.npy", profile)
+    np.testing.assert_array_equal(read(".", labels="none").profiles, x)
