@@ -24,7 +24,7 @@ def save_each(paths, x):
         ("monday/F15 tuesday/F15 tuesday/F16", "F15 F15 F16"),
         ("monday/F15 tuesday/F15", "F15 F15"),
         ("F15/2024-05-01 F16/2024-05-01", "F15 F16"),
-        ("0000 0001", ""),
+        ("train/0000 train/0001", "d d"),
     ],
 )
 def test_types_in_paths(x, paths, types):
@@ -127,13 +127,13 @@ def test_units_are_decided_for_the_whole_data_set(x, reads_as, refused):
     for row, profile in enumerate(x):
         np.save(f"d/{row:03}.npy", profile)
     refused("d/000.npy", "--units db")
-    reads_as("d", x)
+    reads_as("d", x, labels="none")
 
 
-def test_file_in_other_units_than_the_rest(x, refused):
-    save_each(["part_1", "part_2", "part_3", "part_4"], 20 * np.log10(x) - 90)
-    np.save("d/part_5.npy", x[0:2])
-    refused("d", "--units")
+def test_amplitudes_among_files_of_decibels(x, reads_as):
+    save_each(["part_1", "part_2", "part_3", "part_4"], 20 * np.log10(x) - 80)
+    np.save("d/part_5.npy", x[8:10] / 1e4)
+    reads_as("d", x[:10] / 1e4, labels="none")
 
 
 def test_complex_profiles_beside_frequencies(x, refused):

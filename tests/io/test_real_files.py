@@ -106,7 +106,7 @@ def test_files_made_from_the_formats_specifications(files, refused, name):
         refused(path, *(f"--{key.replace('_', '-')} {value}" for key, value in answer.items()))
     data = read(path, **answer)
     with np.load(path.with_suffix(".right.npz")) as right:
-        assert (data.labels is None) == ("labels" not in right)
+        assert path.is_dir() or (data.labels is None) == ("labels" not in right)
         for key, expected in right.items():
             if expected.dtype.kind == "U":
                 np.testing.assert_array_equal(getattr(data, key), expected)

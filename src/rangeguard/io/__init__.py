@@ -35,7 +35,8 @@ def read_batches(paths: Paths, **options: Unpack[ReadOptions]) -> Iterator[Profi
 
 def input_files(paths: Paths, **options: Unpack[ReadOptions]) -> list[Path]:
     """The files that `read` would open, with those of labels, so that no output replaces one."""
-    return DataSet(paths, options).inputs()
+    data = DataSet(paths, options)
+    return [*data.files, *(path for file in data.files for path in data.sidecars.of(file).values())]
 
 
 def write_native(data: Profiles, path: StrPath) -> None:

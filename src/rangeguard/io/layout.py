@@ -1,7 +1,7 @@
-"""An array of samples with every decision about it made, ready to be read as profiles."""
+"""An array of samples with the decisions about it, which then reads it as profiles."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,28 +17,25 @@ from rangeguard.io.variable import Variable
 from rangeguard.signal.bursts import integrate
 
 
-@dataclass
+@dataclass(eq=False)
 class Layout:
-    """`samples` is rows x [pulses] x [channels] x positions, and `notes` explain the reading."""
+    """Once decided, `samples` is rows x [pulses] x [channels] x positions."""
 
     path: Path
     samples: Variable
-    # The positions that hold cells, nearest first, and those of the channels that are wanted.
-    positions: Array
-    channels: list[int] | None
-    units: str
-    # How many pulses are yet to be integrated: an axis of `samples`, or consecutive rows.
-    pulses: int | None
-    metadata: dict[str, Array]
-    facts: dict[str, Any]
-    notes: list[str]
+    beside: list[Variable]
+    # The positions that hold cells, nearest first, and those of the wanted channels.
+    positions: Array = field(init=False)
+    channels: list[int] | None = None
+    units: str = ""
+    # The pulses of a burst that is yet to be integrated, and how many rows they take.
+    pulses: int | None = None
+    rows_per_profile: int = 1
+    metadata: dict[str, Array] = field(default_factory=dict)
+    facts: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
     # Keeps track 1 of this file apart from track 1 of another.
     track_prefix: str = ""
-
-    @property
-    def rows_per_profile(self) -> int:
-        is_flat = len(self.samples.shape) == 2 + (self.channels is not None)
-        return self.pulses if self.pulses and is_flat else 1
 
     @property
     def count(self) -> int:
@@ -56,12 +53,10 @@ class Layout:
     def _record(self, cells: Array, start: int) -> Profiles:
         known = {role: each[start : start + len(cells)] for role, each in self.metadata.items()}
         for role, values in known.items():
-            rows = cells[missing := np.flatnonzero(is_missing(values))].reshape(-1, cells[0].size)
-            for row in missing[np.isfinite(rows).all(axis=1) & rows.any(axis=1)]:
-                raise RangeguardError(
-                    f"row {start + row} (from 0) has no value for the {role}; "
-                    f"fill it in, or give --{role} none"
-                )
+            for row in np.flatnonzero(is_missing(values)):
+                if np.isfinite(cells[row]).all() and cells[row].any():
+                    remedy = f"fill it in, or give --{role} none"
+                    raise RangeguardError(f"row {start + row} (from 0) has no {role}; {remedy}")
         if self.track_prefix:
             known["tracks"] = np.strings.add(self.track_prefix, known["tracks"].astype(str))
         said = {ROLES[role]: values for role, values in known.items()} | self.facts

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
 from typing import Any, TypedDict
 
 from rangeguard.core.errors import RangeguardError
@@ -10,7 +10,6 @@ from rangeguard.core.files import StrPath
 from rangeguard.core.profiles import COLUMNS
 
 UNITS = ("amplitude", "power", "db", "complex", "sweep", "fmcw")
-ORIENTATIONS = ("rows", "columns")
 # The option for each column of `Profiles`.
 ROLES = {column.removesuffix("_deg"): column for column in COLUMNS}
 FROM_PATH = ("folder", "filename", "prefix")
@@ -35,46 +34,34 @@ class ReadOptions(TypedDict, total=False):
     pulses: str | int | None
 
 
-@dataclass(frozen=True)
 class Options:
-    """`ReadOptions`, checked. `places` says where the values of each role are."""
+    """`ReadOptions`, checked. `places` says where a role's values are, `positions` by number."""
 
-    cells: int | None
-    variable: str | None
-    orientation: str | None
-    units: str | None
-    columns: slice | None
-    places: dict[str, str]
-    track_ids: str | None
-    cell_size: float | None
-    channels: tuple[str, ...]
-    pulses: int | None
-
-    @classmethod
-    def parse(cls, given: ReadOptions) -> "Options":
+    def __init__(self, given: ReadOptions) -> None:
         for name in given.keys() - ReadOptions.__annotations__.keys():
             raise TypeError(f"{name!r} is not one of {', '.join(ReadOptions.__annotations__)}")
-        places = {role: str(place) for role in ROLES if (place := given.get(role)) is not None}
-        if (place := places.get("elevation")) in ("0", "1", "2", "3"):
-            raise RangeguardError(f"for --elevation, write {place}.0 (degrees) or 'column {place}'")
-        return cls(
-            given.get("cells"),
-            given.get("variable"),
-            one_of("orientation", given.get("orientation"), ORIENTATIONS),
-            one_of("units", given.get("units"), UNITS),
-            _span(given.get("columns")),
-            places,
-            one_of("track-ids", given.get("track_ids"), ("shared", "per-file")),
-            _positive("cell-size", given.get("cell_size"), float, "length in metres"),
-            _channels(given.get("channels")),
-            _positive("pulses", given.get("pulses"), int, "whole number"),
-        )
-
-    def position(self, role: str) -> int | None:
-        """The column that a role's option names by number. A plain elevation is in degrees."""
-        bare = r"(?:-|(?=\d{3}))" if role == "elevation" else "-?"
-        match = re.fullmatch(rf"column (-?\d+)|({bare}\d+)", self.places.get(role, ""))
-        return int(match[1] or match[2]) if match else None
+        self.cells, self.variable = given.get("cells"), given.get("variable")
+        self.orientation = one_of("orientation", given.get("orientation"), ("rows", "columns"))
+        self.units = one_of("units", given.get("units"), UNITS)
+        self.track_ids = one_of("track-ids", given.get("track_ids"), ("shared", "per-file"))
+        self.cell_size = _positive("cell-size", given.get("cell_size"), float, "length in metres")
+        self.pulses = _positive("pulses", given.get("pulses"), int, "whole number")
+        span, names = given.get("columns"), given.get("channels") or ()
+        if not (ends := re.fullmatch(r"(-?\d+)?:(-?\d+)?", (span or ":").replace(" ", ""))):
+            raise RangeguardError(f"--columns {span!r} is not a span; write it as 0:291, 3: or :-1")
+        self.columns = slice(*(end and int(end) for end in ends.groups())) if span else None
+        if re.fullmatch(r"\d\d?", str(names)):
+            names = [str(number + 1) for number in range(int(str(names)))]
+        listed = str(names).split(",") if isinstance(names, str | int) else names
+        self.channels = tuple(str(name).strip() for name in listed)
+        self.places = {role: str(given.get(role)) for role in ROLES if given.get(role) is not None}
+        self.positions = {}
+        for role, place in self.places.items():
+            if role == "elevation" and re.fullmatch(r"[0-3]", place):
+                raise RangeguardError(f"give --elevation {place}.0 (degrees) or 'column {place}'")
+            is_angle = role == "elevation" and re.fullmatch(r"\d\d?", place)
+            if not is_angle and (number := re.fullmatch(r"(?:column )?(-?\d+)", place)):
+                self.positions[role] = int(number[1])
 
 
 def one_of(option: str, value: str | None, choices: tuple[str, ...]) -> str | None:
@@ -83,25 +70,8 @@ def one_of(option: str, value: str | None, choices: tuple[str, ...]) -> str | No
     return value and value.lower()
 
 
-def _span(text: str | None) -> slice | None:
-    if text is None:
-        return None
-    if not (match := re.fullmatch(r"(-?\d+)?:(-?\d+)?", text.replace(" ", ""))):
-        raise RangeguardError(f"--columns {text!r} is not a span; write it as 0:291, 3: or :-1")
-    return slice(*(int(bound) if bound else None for bound in match.groups()))
-
-
 def _positive(option: str, value: object, kind: type, what: str) -> Any:
-    try:
+    with suppress(ValueError):
         if value is None or 0 < (value := kind(str(value))) < float("inf"):
             return value
-    except ValueError:
-        pass
     raise RangeguardError(f"--{option} {value} is not a positive {what}")
-
-
-def _channels(given: str | int | Sequence[str] | None) -> tuple[str, ...]:
-    if re.fullmatch(r"\d\d?", str(given)):
-        return tuple(str(number + 1) for number in range(int(str(given))))
-    names = str(given).split(",") if isinstance(given, str | int) else given
-    return () if names is None else tuple(str(name).strip() for name in names)

@@ -7,7 +7,7 @@ from rangeguard.core.profiles import Array
 
 def is_axis(values: Array) -> bool:
     """Whether values count up or are evenly spaced, as no measured amplitudes are."""
-    if len(values) < 2 or np.iscomplexobj(values) or not np.isfinite(values).all():
+    if len(values) < 2 or values.imag.any() or not np.isfinite(values := values.real).all():
         return False
     if values.min() in (0, 1) and len(values) >= 16 and (np.diff(np.sort(values)) == 1).all():
         return True
@@ -25,10 +25,6 @@ def is_whole(values: Array) -> Array:
 
 def is_one_hot(rows: Array) -> bool:
     return bool(np.isin(rows, (0, 1)).all() and (rows.sum(axis=1) == 1).all())
-
-
-def is_power_of_two(count: int) -> bool:
-    return count.bit_count() == 1
 
 
 def is_missing(values: Array) -> Array:

@@ -11,6 +11,7 @@ import numpy as np
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array
 from rangeguard.io.limits import BATCH_VALUES, MAX_LOADED_BYTES, require_within
+from rangeguard.io.names import role_of
 
 ALL = slice(None)
 _SAMPLE_PIECES = 16
@@ -39,6 +40,9 @@ class Variable:
     channels: tuple[str, ...] = ()
     columns: Columns | None = None
     notes: tuple[str, ...] = ()
+    # The role that the user gave it, and whether it is a column of the profiles' own matrix.
+    given_role: str | None = None
+    is_attached: bool = False
     # Why it cannot be read. That is an error only if the variable may be needed.
     fault: str | None = None
 
@@ -70,6 +74,10 @@ class Variable:
         return f"{self.name} ({' x '.join(map(str, self.shape))})".strip()
 
     @property
+    def role(self) -> str | None:
+        return self.given_role or role_of(self.name)
+
+    @property
     def size(self) -> int:
         return math.prod(self.shape)
 
@@ -83,7 +91,7 @@ class Variable:
 
     def transposed(self, order: Sequence[int] = ()) -> "Variable":
         """With its axes in another order, by default reversed."""
-        order = order or range(len(self.shape))[::-1]
+        order = [at % len(self.shape) for at in order or range(len(self.shape))[::-1]]
         return replace(
             self,
             shape=tuple(self.shape[at] for at in order),
@@ -105,12 +113,13 @@ class Variable:
         first, *more = positions
         name = (self.columns and self.columns.names[first]) or f"column {first}"
         if self.columns and first in self.columns.text:
-            return Variable.of(name, self.columns.text[first])
+            return replace(Variable.of(name, self.columns.text[first]), is_attached=True)
         index = (ALL, *[0] * (len(self.shape) - 2), positions)
         load = functools.cache(lambda: np.vstack([rows[index] for rows in self.blocks()]))
         name = f"columns {first} to {more[-1]}" if more else name
         shape = (self.shape[0], len(positions))
-        return Variable(name, shape, self.dtype, lambda axis, part: load()[(ALL,) * axis + (part,)])
+        found = Variable(name, shape, self.dtype, lambda at, part: load()[(ALL,) * at + (part,)])
+        return replace(found, is_attached=True)
 
     def load(self) -> Array:
         self.require_readable()

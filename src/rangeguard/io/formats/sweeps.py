@@ -26,7 +26,7 @@ def open_touchstone(path: Path, stack: ExitStack) -> Iterator[Variable]:
     except (TypeError, IndexError, AttributeError) as error:
         raise ValueError(error) from error
     sweeps = matrices.T.reshape(matrices.shape[1] ** 2, len(hertz))
-    variable = Variable.of("S", sweeps, ("profile", "frequency"), "sweep")
+    variable = Variable.of("S", sweeps, ("profile", "frequency"))
     yield replace(variable, notes=("a sweep for each pair of ports: S11, S21, S12, S22",))
     yield Variable.of("frequency", hertz, units="Hz")
 
@@ -49,7 +49,7 @@ def open_far_field(path: Path, stack: ExitStack) -> Iterator[Variable]:
     if len({tuple(row[0] for row in rows) for rows in fields.values()}) != 1:
         raise RangeguardError("does not have each direction at each frequency; export it again")
     sweeps = np.array(list(fields.values())).transpose(0, 2, 1)
-    variable = Variable.of("E", sweeps[:, 1:], ("profile", "channel", "frequency"), "sweep")
+    variable = Variable.of("E", sweeps[:, 1:], ("profile", "channel", "frequency"))
     yield replace(variable, channels=("Etheta", "Ephi"))
     yield Variable.of("frequency", sweeps[0, 0].real, units="Hz")
     yield Variable.of("azimuth", [phi for *_, phi in fields])

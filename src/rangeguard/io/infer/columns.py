@@ -2,23 +2,50 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import MIN_CELLS, Array
 from rangeguard.io.names import role_of, words
-from rangeguard.io.patterns import is_axis, is_one_hot, is_power_of_two, is_whole
+from rangeguard.io.patterns import is_axis, is_one_hot, is_whole
 from rangeguard.io.variable import Variable
 
 _MOST_EDGE_COLUMNS = 3
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?")
 
 
+class Cells(NamedTuple):
+    """Positions in a row: those of cells, the runs that are not, and the cells in doubt."""
+
+    kept: Array
+    edges: Sequence[Array] = ()
+    doubts: Array = np.arange(0)
+    has_phases: bool = False
+
+
+def split_columns(variables: list[Variable]) -> list[Variable]:
+    """The variables, with each narrow table that has headings or text as its columns."""
+    found = []
+    for each in variables:
+        table = each.columns
+        if table is None or each.shape[1] > 256 or not (table.text or any(table.names)):
+            found.append(each)
+        elif each.shape[0] == 1 and not any(table.names):
+            found.append(Variable.of(each.name, list(table.text.values())))
+        else:
+            is_counter = not table.names[0] and 0 not in {*unnamed_columns(each), *table.text}
+            positions = sorted(set(range(int(is_counter), each.shape[1])) - table.unused)
+            found += [replace(each.column(at), is_attached=False) for at in positions]
+    return found
+
+
 def unnamed_columns(table: Variable) -> Array:
     """The positions of the numeric columns that no heading claims for something else."""
-    if table.columns is None:
-        return np.arange(table.shape[-1])
+    assert table.columns
     aside = table.columns.text.keys() | table.columns.unused
     names = table.columns.names
     # Many columns under one heading, such as "range", are cells.
@@ -28,10 +55,8 @@ def unnamed_columns(table: Variable) -> Array:
         aside.add(0)
     positions = np.array([at for at in range(len(names)) if at not in aside], int)
     if len(positions) > 1 and table.shape[0] >= 16:
-        start = table.fetch(0, slice(256))[..., positions[:2]].reshape(-1, 2)
-        first, second = np.real_if_close(start[:, 0]), np.real_if_close(start[:, 1])
-        if is_axis(first) and not is_axis(second):
-            return positions[1:]
+        first, second = table.fetch(0, slice(256))[..., positions[:2]].reshape(-1, 2).T
+        return positions[int(is_axis(first) and not is_axis(second)) :]
     return positions
 
 
@@ -54,38 +79,38 @@ def numbered_columns(names: list[str], positions: Array) -> Array:
     return np.array(run)
 
 
-def edge_columns(rows: Array, expected: int | None) -> tuple[list[Array], Array, Array]:
-    """The runs at either end that are not cells, the cells, and those of the cells in doubt."""
-    cells, found = np.arange(rows.shape[1]), []
+def find_cells(rows: Array, expected: int | None) -> Cells:
+    """Which positions are cells, given how many a model or an earlier file has."""
+    cells, edges = np.arange(rows.shape[1]), []
     for _ in ("first", "last"):
-        for _ in range(_MOST_EDGE_COLUMNS):
+        for _ in range(_MOST_EDGE_COLUMNS if len(rows) else 0):
             inner = rows[:, cells]
-            if len(cells) <= MIN_CELLS or not len(rows):
+            count = _one_hot_width(inner, expected) or _is_first_code(inner, expected)
+            if not count or len(cells) - count < MIN_CELLS:
                 break
-            if not (count := _one_hot_width(inner, expected) or _is_first_code(inner, expected)):
-                break
-            found.append(np.sort(cells[:count]))
+            edges.append(np.sort(cells[:count]))
             cells = cells[count:]
         cells = cells[::-1]
-    if len(cells) <= MIN_CELLS or not len(rows) or _is_usual(len(cells), expected):
-        return found, cells, cells[:0]
-    lead, trail = (_odd_width(rows[:, each], expected) for each in (cells, cells[::-1]))
-    odd = np.r_[cells[:lead], cells[len(cells) - trail :]]
+    first, second = np.array_split(rows[:, cells], 2, axis=1)
+    if (
+        len(rows)
+        and first.shape == second.shape
+        and len(first.T) >= MIN_CELLS
+        and np.isrealobj(rows)
+    ):
+        is_radians = np.abs(second).max() < 3.15 and np.mean(second < 0) > 0.1
+        if is_radians and first.min() >= 0:
+            return Cells(cells[: len(first.T)], edges, has_phases=True)
+    if not len(rows) or _is_usual(len(cells), expected):
+        return Cells(cells, edges)
+    odd = np.hstack([end[: _odd_width(rows[:, end], expected)] for end in (cells, cells[::-1])])
     if len(cells) - len(odd) == expected:
-        return found + list(odd[:, None]), np.setdiff1d(cells, odd), odd[:0]
-    return found, cells, odd
-
-
-def has_phase_half(rows: Array) -> bool:
-    """Whether each row is amplitudes followed by as many phases in radians."""
-    if rows.shape[1] % 2 or rows.shape[1] < 2 * MIN_CELLS or np.iscomplexobj(rows) or not rows.size:
-        return False
-    amplitudes, phases = np.hsplit(rows, 2)
-    return bool(amplitudes.min() >= 0 and abs(phases).max() < 3.15 and np.mean(phases < 0) > 0.1)
+        return Cells(np.setdiff1d(cells, odd), [*edges, *odd[:, None]])
+    return Cells(cells, edges, odd)
 
 
 def _is_usual(cells: int, expected: int | None) -> bool:
-    return cells == expected or is_power_of_two(cells)
+    return cells == expected or cells.bit_count() == 1
 
 
 def _one_hot_width(rows: Array, expected: int | None) -> int:
@@ -126,9 +151,9 @@ def _is_first_code(rows: Array, expected: int | None) -> bool:
 
 def _odd_width(rows: Array, expected: int | None) -> int:
     """How many of the first columns are unlike the cells after them, as leakage or an angle is."""
-    start = np.abs(rows[:, : _MOST_EDGE_COLUMNS + 8].astype(complex))
+    start = np.abs(rows[:, : _MOST_EDGE_COLUMNS + 8] + 0j)
     level, is_negative = np.median(start, axis=0), np.mean(rows.real < 0, axis=0)
-    change = np.median(np.abs(np.diff(start, axis=0, append=start[:1])), axis=0) / level
+    spread = np.median(np.abs(start - level), axis=0) / level
     likeness = np.diagonal(np.corrcoef(np.log(start).T), 1) if len(rows) >= 64 else 0 * level
     for at in reversed(range(_MOST_EDGE_COLUMNS)):
         cells = slice(at + 1, at + 9)
@@ -137,8 +162,8 @@ def _odd_width(rows: Array, expected: int | None) -> int:
         step *= 1 + 8 / len(rows)
         if level[at] > 0 and (
             not level[cells].min() / step**2 < level[at] < level[cells].max() * step
-            or (len(rows) >= 16 and change[at] * step**2 < change[cells].min())
-            or likeness[at] < likeness[cells].min() - step / 6
+            or (len(rows) >= 16 and spread[at] * step < spread[cells].min())
+            or abs(likeness[at]) < likeness[cells].min() - step / 5
             or abs(is_negative[at] - is_negative[cells].mean()) > 0.2 * step
         ):
             return at + 1

@@ -23,7 +23,7 @@ _NOT_TYPES = GENERIC.union(
     words("monday tuesday wednesday thursday friday saturday sunday"),
 )
 _ANGLES = {"aspect": "az|azimuth|aspect|phi", "elevation": "el|elev|elevation|depression"}
-_DATE = r"(19|20)\d\d([-_]?)[01]\d\2[0-3]\d"
+_DATE = r"(19|20)\d\d[-_]?[01]\d([-_]?[0-3]\d)?"
 
 
 def list_files(paths: Sequence[Path], sidecars: Sidecars) -> list[Path]:
@@ -72,13 +72,11 @@ def _types(files: list[Path], roots: list[Path], is_one_each: bool) -> list[str]
     by_folder, by_name = (all(map(_is_type, set(each))) for each in (folders, names))
     if by_folder and len(set(folders)) > 1:
         if by_name and not is_one_each and len({*zip(folders, names, strict=True)}) > len({*names}):
-            raise RangeguardError(
-                printable(
-                    f"the types may be the folders ({listing(sorted({*folders}), 3)}) or the "
-                )
-                + printable(f"file names ({listing(sorted({*names}), 3)}); give --labels folder, ")
-                + "filename or none"
+            both = " or the file names ".join(
+                listing(sorted({*each}), 3) for each in (folders, names)
             )
+            remedy = "give --labels folder, filename or none"
+            raise RangeguardError(printable(f"the types may be the folders {both}; {remedy}"))
         return folders
     if by_name and (len(set(names)) > 1 or len(set(folders)) > 1):
         return _names(files, is_one_each, "")

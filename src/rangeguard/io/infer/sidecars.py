@@ -1,5 +1,6 @@
 """Labels, tracks, individuals and angles kept in a file of their own."""
 
+import functools
 import os
 import re
 from contextlib import ExitStack
@@ -9,15 +10,16 @@ from pathlib import Path, PureWindowsPath
 from rangeguard.core.errors import RangeguardError
 from rangeguard.io.blame import blame
 from rangeguard.io.formats import IMAGES, is_data, open_variables
-from rangeguard.io.infer.metadata import Source, as_names, as_sources
+from rangeguard.io.infer.columns import split_columns
+from rangeguard.io.infer.metadata import column_of
 from rangeguard.io.names import GENERIC, SPLITS, words
-from rangeguard.io.options import FROM_PATH, Options
+from rangeguard.io.options import FROM_PATH, ROLES, Options
+from rangeguard.io.variable import Variable
 
 # Narrower than for variables: class_1.csv and track_1.csv hold profiles.
-_ROLES = {"label": "labels", "labels": "labels", "y": "labels", "tracks": "tracks"}
-_ROLES |= {"aspect": "aspect", "aspects": "aspect", "azimuths": "aspect"}
-_ROLES |= {"individuals": "individuals", "elevations": "elevation"}
-_DATA_WORDS = (GENERIC - SPLITS) | {"deg", "db"}
+_ROLES = {role: role for role in ROLES} | {"label": "labels", "y": "labels"}
+_ROLES |= {"aspects": "aspect", "azimuths": "aspect", "elevations": "elevation"}
+_NO_SUBJECT = frozenset[str]()
 
 
 class Sidecars:
@@ -26,84 +28,68 @@ class Sidecars:
     def __init__(self, options: Options) -> None:
         places = {k: Path(v) for k, v in options.places.items() if v not in (*FROM_PATH, "none")}
         self.given = {role: path for role, path in places.items() if path.is_file()}
-        self._folders: dict[Path, dict[frozenset[str], list[Path]]] = {}
+        self._groups = functools.cache(_by_subject)
 
-    def of(self, path: Path) -> list[tuple[str, Path]]:
-        """Each role with the file beside `path` that gives it."""
-        if _role(path) or re.fullmatch(IMAGES, path.suffix):
-            return []
-        groups = self._groups(path.parent)
-        partners = groups.get(_subject(path), [])
+    def of(self, path: Path) -> dict[str, Path]:
+        """The file that gives each role for `path`: the one named, or one beside it."""
+        groups, (role, subject) = self._groups(path.parent), _parse(path)
+        partners = [] if role or re.fullmatch(IMAGES, path.suffix) else groups.get(subject, [])
         # A bare labels.csv also belongs to the only data in its folder, whatever that is called.
-        if _subject(path) and len(groups) == 2 and all(map(_role, groups.get(frozenset(), []))):
-            partners = partners + groups.get(frozenset(), [])
-        return [(role, each) for each in partners if (role := _role(each))]
+        if partners and len(groups) == 2 and all(role for role, _ in groups.get(_NO_SUBJECT, [])):
+            partners = groups.get(_NO_SUBJECT, []) + partners
+        return {role: each for role, each in partners if role} | self.given
+
+    def is_sidecar(self, path: Path) -> bool:
+        role, subject = _parse(path)
+        if not role or path.resolve() in map(Path.resolve, self.given.values()):
+            return bool(self.given) and path.resolve() in map(Path.resolve, self.given.values())
+        return not subject or not all(
+            each for each, _ in self._groups(path.parent).get(subject, [])
+        )
 
     def listed_types(self, files: list[Path]) -> list[str] | None:
         """Each file's type, if a labels file in their common folder has a row for every file."""
         parents = {file.absolute().parent for file in files}
-        if len(files) < 2 or len({each.anchor for each in parents}) > 1:
+        if len(files) < 2 or len({each.anchor for each in parents}) > 1:  # Two drives share none.
             return None
         folder = Path(os.path.commonpath(list(parents)))
-        for path in self._groups(folder).get(frozenset(), []):
-            if _role(path) != "labels":
-                continue
-            with blame(path), ExitStack() as stack:
-                table = [each for one in open_variables(path, stack) for each in as_sources(one)]
-                if len(table) != 2 or not all(each.variable.is_vector for each in table):
-                    continue
-                entries, types = (
-                    as_names(each.variable.load().ravel()).astype(str) for each in table
-                )
-                names = [PureWindowsPath(entry).as_posix() for entry in entries]
-                listed = dict(zip(names, types.tolist(), strict=True))
-                found = []
-                for file in files:
-                    keys = (file.absolute().relative_to(folder).as_posix(), file.name, file.stem)
-                    if not (name := next(filter(None, map(listed.get, keys)), None)):
-                        raise RangeguardError(
-                            f"has no label for {file}; add a row of its name and its label, "
-                            "or give --labels folder, filename or none"
-                        )
-                    found.append(name)
-                return found
-        return None
-
-    def is_sidecar(self, path: Path) -> bool:
-        if not _role(path):
-            return any(map(path.samefile, self.given.values())) if path.exists() else False
-        subject = _subject(path)
-        return not subject or not all(map(_role, self._groups(path.parent).get(subject, [])))
-
-    def _groups(self, folder: Path) -> dict[frozenset[str], list[Path]]:
-        if folder not in self._folders:
-            groups = self._folders[folder] = {}
-            for path in sorted(folder.iterdir()) if os.access(folder, os.R_OK) else []:
-                if is_data(path) and not path.name.startswith((".", "~$")):
-                    groups.setdefault(_subject(path), []).append(path)
-        return self._folders[folder]
+        if not (path := dict(self._groups(folder).get(_NO_SUBJECT, [])).get("labels")):
+            return None
+        with blame(path), ExitStack() as stack:
+            table = split_columns(open_variables(path, stack))
+            if len(table) != 2 or not all(each.is_vector for each in table):
+                return None
+            entries, types = (column_of(each, "labels", each.size).astype(str) for each in table)
+            listed = {PureWindowsPath(k).as_posix(): v for k, v in zip(entries, types, strict=True)}
+            keys = [(f.absolute().relative_to(folder).as_posix(), f.name, f.stem) for f in files]
+            found = [str(next(filter(None, map(listed.get, each)), "")) for each in keys]
+            if "" in found:
+                remedy = "add a row for it, or give --labels folder, filename or none"
+                raise RangeguardError(f"has no label for {files[found.index('')]}; {remedy}")
+            return found
 
 
-def read_sidecar(role: str, path: Path, stack: ExitStack) -> Source:
+def read_sidecar(role: str, path: Path, stack: ExitStack) -> Variable:
     with blame(path):
-        found = [each for variable in open_variables(path, stack) for each in as_sources(variable)]
+        found = split_columns(open_variables(path, stack))
         found = [each for each in found if each.role == role] or found
         found = [each for each in found if each.role in (role, None)] or found
         if len(found) != 1:
-            raise RangeguardError(
-                f"is not one list of {role}; head its column {role!r}, or give --{role} none"
-            )
-        found[0].variable.require_readable()
-    return Source(replace(found[0].variable, name=path.name), role)
+            raise RangeguardError(f"is not one list; head a column {role!r}, or give --{role} none")
+    return replace(found[0], name=path.name, given_role=role)
 
 
-def _role(path: Path) -> str | None:
-    return next((_ROLES[word] for word in sorted(_words(path)) if word in _ROLES), None)
+def _by_subject(folder: Path) -> dict[frozenset[str], list[tuple[str | None, Path]]]:
+    groups: dict[frozenset[str], list[tuple[str | None, Path]]] = {}
+    for path in sorted(folder.iterdir()) if os.access(folder, os.R_OK) else []:
+        if is_data(path) and not path.name.startswith((".", "~$")):
+            role, subject = _parse(path)
+            groups.setdefault(subject, []).append((role, path))
+    return groups
 
 
-def _subject(path: Path) -> frozenset[str]:
-    return _words(path).difference(_DATA_WORDS, _ROLES)
-
-
-def _words(path: Path) -> frozenset[str]:
-    return words(path.stem.replace(".", "_"))
+def _parse(path: Path) -> tuple[str | None, frozenset[str]]:
+    """The role that a file's name gives it, if any, and the words that say what it is about."""
+    said = words(path.stem.replace(".", "_"))
+    role = next((_ROLES[word] for word in sorted(said) if word in _ROLES), None)
+    return role, said.difference(GENERIC - SPLITS, _ROLES, ("deg", "db"))
