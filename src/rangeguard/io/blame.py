@@ -1,16 +1,15 @@
 """Turning whatever goes wrong in a file into one printable line that names the file."""
 
-import struct
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from zipfile import BadZipFile
+from zlib import error as ZlibError
 
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.files import StrPath
 
-# What the format libraries raise for damaged bytes.
-_DAMAGE = (ValueError, KeyError, EOFError, OverflowError, RuntimeError, struct.error, zlib.error)
+# What the format libraries raise for damaged bytes while their rows are read.
+_DAMAGE = (ValueError, KeyError, EOFError, OverflowError, RuntimeError, BadZipFile, ZlibError)
 
 
 def printable(text: str) -> str:
@@ -22,7 +21,7 @@ def printable(text: str) -> str:
 def blame(path: StrPath) -> Iterator[None]:
     try:
         yield
-    except (OSError, MemoryError, BadZipFile, *_DAMAGE) as error:
+    except (OSError, MemoryError, *_DAMAGE) as error:
         raise RangeguardError(printable(f"{path}: {_explain(error)}")) from error
 
 

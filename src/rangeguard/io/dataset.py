@@ -19,7 +19,7 @@ from rangeguard.io.infer.sidecars import Sidecars
 from rangeguard.io.layout import Layout
 from rangeguard.io.limits import BATCH_VALUES, MAX_PROFILES, MAX_READ_BYTES, require_within
 from rangeguard.io.names import listing
-from rangeguard.io.options import Options, ReadOptions
+from rangeguard.io.options import ROLES, Options, ReadOptions
 
 Paths = StrPath | Sequence[StrPath]
 # Enough one-profile files for steady medians, and few enough to keep open.
@@ -85,7 +85,7 @@ class DataSet:
 
     def _decided(self) -> Iterator[tuple[int, Layout]]:
         """Each layout with the number of its file. Surveyed files stay open to the end."""
-        files, surveyed = self.files, dict[int, list[Layout]]()
+        files, options, surveyed = self.files, self.options, dict[int, list[Layout]]()
         with ExitStack() as survey:
             # Multiples of the golden ratio spread evenly however few of them are taken.
             for at in (int(step * 0.618034 % 1 * len(files)) for step in range(_SURVEYED_FILES)):
@@ -95,9 +95,7 @@ class DataSet:
             decider = Decider([each for found in surveyed.values() for each in found], self.options)
             for at, path in enumerate(track(files, "Reading files") if len(files) > 1 else files):
                 with ExitStack() as stack:
-                    found = surveyed.get(at) or open_layouts(
-                        path, self.options, self.sidecars, stack
-                    )
+                    found = surveyed.get(at) or open_layouts(path, options, self.sidecars, stack)
                     yield from ((at, decider.decided(layout)) for layout in found)
 
 
@@ -108,14 +106,11 @@ def _require_alike(layout: Layout, first: Layout, said: set[str]) -> None:
             "one data set needs one cell count, so check --orientation and --columns"
         )
     for name in sorted({*layout.metadata, *layout.facts} ^ said):
-        remedy = {"cell_m": "--cell-size"}.get(name, f"--{name} none" * (name not in layout.facts))
-        raise RangeguardError(
-            f"only one of this and {first.path} has {name}; give {remedy or 'both'}"
-        )
+        remedy = {"cell_m": "--cell-size"}.get(name, f"--{name} none" if name in ROLES else "both")
+        raise RangeguardError(f"only one of this and {first.path} has {name}; give {remedy}")
     for name, own in layout.facts.items():
-        if own != (value := first.facts[name]) and not (
-            name == "cell_m" and abs(own / value - 1) < 1e-3
-        ):
+        value = first.facts[name]
+        if not (abs(own / value - 1) < 1e-3 if name == "cell_m" else own == value):
             raise RangeguardError(f"has {name} {own} but {first.path} has {value}; read them apart")
     layout.facts = first.facts
 

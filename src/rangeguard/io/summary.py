@@ -1,6 +1,5 @@
 """What a data set holds and what is wrong with it, gathered in one pass."""
 
-import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rangeguard.core.profiles import Array, Profiles
+from rangeguard.core.profiles import Array
 from rangeguard.io.dataset import DataSet
 
 
@@ -30,31 +29,26 @@ class Summary:
 
 
 def summarise(data: DataSet) -> Summary:
-    summary = Summary()
-    digests, good_rows = [], []
+    summary, digests, good_rows = Summary(), [], []
     for layout in data.layouts():
         summary.notes.update(layout.notes)
         first_row = summary.profiles
         for batch in layout.batches():
-            bad = batch.bad_rows()
-            for row, cause in bad.items():
+            for row, cause in (bad := batch.bad_rows()).items():
                 summary.bad_rows[str(layout.path), cause].append(summary.profiles - first_row + row)
             good = np.delete(np.arange(len(batch)), list(bad))
             if summary.example is None and len(good):
                 summary.example = summary.profiles + int(good[0]), batch.profiles[good[0]].copy()
-            digests.append(
-                b"".join(
-                    hashlib.sha1(batch.profiles[row].data, usedforsecurity=False).digest()[:8]
-                    for row in good
-                )
-            )
+            digests.append(np.array([hash(batch.profiles[row].tobytes()) for row in good], int))
             good_rows.append(summary.profiles + good)
-            _count(summary, batch)
+            summary.profiles += len(batch)
+            summary.cells, summary.facts = batch.cells, batch.facts
+            for name, each in batch.columns.items():
+                known = each if each.dtype.kind == "U" else each[np.isfinite(each)].round(1)
+                (summary.types if name == "labels" else summary.values[name]).update(known.tolist())
     rows = np.concatenate(good_rows)
-    keys = np.frombuffer(b"".join(digests), np.uint64)
-    _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
-    pairs = np.column_stack([rows, rows[firsts[inverse]]])
-    summary.duplicates = pairs[pairs[:, 0] != pairs[:, 1]]
+    _, firsts, inverse = np.unique(np.concatenate(digests), return_index=True, return_inverse=True)
+    summary.duplicates = np.c_[rows, earlier := rows[firsts[inverse]]][rows != earlier]
     return summary
 
 
@@ -64,11 +58,3 @@ def spans(rows: Sequence[int]) -> str:
     starts = [row for row in rows if row - 1 not in present]
     ends = [row for row in rows if row + 1 not in present]
     return ", ".join(f"{a}-{b}" if a < b else str(a) for a, b in zip(starts, ends, strict=True))
-
-
-def _count(summary: Summary, batch: Profiles) -> None:
-    summary.profiles += len(batch)
-    summary.cells, summary.facts = batch.cells, batch.facts
-    for name, values in batch.columns.items():
-        known = values if values.dtype.kind == "U" else values[np.isfinite(values)].round(1)
-        (summary.types if name == "labels" else summary.values[name]).update(known.tolist())

@@ -45,6 +45,7 @@ class Variable:
     is_attached: bool = False
     # Why it cannot be read. That is an error only if the variable may be needed.
     fault: str | None = None
+    is_unread_text: bool = False
 
     @classmethod
     def of(cls, name: str, values: Any, axes: Sequence[str] = (), units: str = "") -> "Variable":
@@ -64,7 +65,7 @@ class Variable:
 
     @classmethod
     def unreadable(cls, name: str, fault: str, is_text: bool = False) -> "Variable":
-        return replace(cls.of(name, "" if is_text else False), fault=fault)
+        return replace(cls.of(name, ""), fault=fault, is_unread_text=is_text)
 
     def require_readable(self, remedy: str = "") -> None:
         if self.fault:
@@ -102,11 +103,8 @@ class Variable:
 
     def combined(self, other: "Variable", join: Callable[[Array, Array], Array]) -> "Variable":
         """The complex array that two real ones describe."""
-        return replace(
-            self,
-            dtype=np.dtype(complex),
-            fetch=lambda axis, part: join(self.fetch(axis, part), other.fetch(axis, part)),
-        )
+        a, b = self.fetch, other.fetch
+        return replace(self, dtype=np.dtype(complex), fetch=lambda *at: join(a(*at), b(*at)))
 
     def column(self, *positions: int) -> "Variable":
         """A few columns of a matrix; a single one is under its heading if it has one."""

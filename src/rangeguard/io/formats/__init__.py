@@ -4,6 +4,7 @@ A reader reports what the file declares, and guesses nothing about what its numb
 """
 
 import re
+import warnings
 from contextlib import ExitStack
 from importlib import import_module
 from pathlib import Path
@@ -27,7 +28,7 @@ _SIGNATURES = {
     rb"(.{512}|.{1024}|.{2048})?\x89HDF\r\n": "hdf5.open_hdf5",
     rb"CDF[\x01\x02]": "netcdf.open_netcdf",
     rb".{124}(\x00\x01IM|\x01\x00MI)": "matlab.open_matlab",
-    rb"(.\0\0\0.{8}[\0\1]\0\0\0|\0\0[\3\4].{9}\0\0\0[\0\1])": "nested.open_level_4",
+    rb"(.\0\0\0.{8}[\0\1]\0\0\0|\0\0[\3\4].{9}\0\0\0[\0\1])": "nested.load_matlab",
     rb"PAR1": "parquet.open_parquet",
     rb"\s*\[PhoenixHeader": "chips.open_mstar",
 }
@@ -52,7 +53,13 @@ def open_variables(path: Path, stack: ExitStack) -> list[Variable]:
     readers += [each for mark, each in _SIGNATURES.items() if re.match(mark, start, re.DOTALL)]
     module, function = (readers or ["text.open_text"])[0].split(".")
     reader = getattr(import_module(f"{__name__}.{module}"), function)
-    return [variable for variable in reader(path, stack) if variable.size]
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return [variable for variable in reader(path, stack) if variable.size]
+    except (RangeguardError, OSError, MemoryError):
+        raise
+    except Exception as error:  # Each library has its own ways to fail on damaged bytes.
+        raise ValueError(error) from error
 
 
 def is_data(path: Path) -> bool:

@@ -1,12 +1,17 @@
-"""The value of one cell of a text file or a sheet."""
+"""The values of the cells of a text file or a sheet."""
 
 import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import islice
 
+import numpy as np
+
 from rangeguard.core.errors import RangeguardError
+from rangeguard.core.profiles import Array
+from rangeguard.io.limits import MAX_TEXT_CHARACTERS
 
 Cell = str | float
 
@@ -21,18 +26,32 @@ _SCIENTIFIC = re.compile(r"-?\d\.\d+[eE][-+]\d+")
 _MAYBE_GROUPED = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 
 
+class Names(dict[Cell, int]):
+    """Gives each distinct cell of a column of names a code."""
+
+    def __missing__(self, cell: Cell) -> int:
+        return self.setdefault(cell, len(self))
+
+    def spelled(self, codes: Array, mark: str) -> tuple[Array, list[str]]:
+        """The names, with notes: spellings that differ in case or a final stop become the usual."""
+        found, zeros = [name(cell)[:MAX_TEXT_CHARACTERS] for cell in self], f"{mark}000"
+        if all(each.endswith(zeros) for each in found if each[:1].isdecimal()):
+            found = [each.removesuffix(zeros) for each in found]
+        keys = [each.casefold().removesuffix(".") for each in found]
+        order = np.argsort(-np.bincount(codes, minlength=len(found)), kind="stable")
+        usual = {keys[code]: found[code] for code in order[::-1]}
+        pairs = [(each, usual[key]) for each, key in zip(found, keys, strict=True)]
+        return np.array(pairs)[codes, 1], [f"{a!r} is read as {b!r}" for a, b in pairs if a != b]
+
+
 def number(cell: Cell, decimal_marks: str = ".,") -> float | complex | None:
     """The number in a cell, NaN if it is marked as missing, or None for text."""
     if not isinstance(cell, str):
         return cell
     if "." in decimal_marks and "_" not in cell:
-        try:
+        with suppress(ValueError):
             return float(cell)
-        except ValueError:
-            pass
-    text = cell.strip().lower()
-    if not text.isascii():
-        text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
+    text = unicodedata.normalize("NFKC", cell).strip().lower().replace("\N{MINUS SIGN}", "-")
     if text in _MISSING:
         return math.nan
     if grouped := _GROUPED.fullmatch(text):

@@ -1,7 +1,6 @@
 """SAR chips, raw from the MSTAR release or as images, each reduced to one range profile."""
 
 import re
-import warnings
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -38,18 +37,12 @@ def open_image(path: Path, stack: ExitStack) -> list[Variable]:
     from PIL import Image
 
     # Naming the formats keeps Pillow from handing PostScript to an interpreter.
-    formats = ["JPEG", "PNG", "TIFF", "BMP"]
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=formats) as image:
-            pixels = image.width * image.height
-            require_within(pixels, MAX_CHIP_PIXELS, "pixels", "cut out the target")
-            return [_profile(np.asarray(image.convert("F")))]
+        image = stack.enter_context(Image.open(path, formats=["JPEG", "PNG", "TIFF", "BMP"]))
     except Image.DecompressionBombError as error:
-        raise RangeguardError(
-            f"has more pixels than the limit of {MAX_CHIP_PIXELS:,}; cut out the target"
-        ) from error
-    except SyntaxError as error:  # How Pillow reports a broken PNG.
-        raise ValueError(error) from error
+        raise RangeguardError(f"has over {MAX_CHIP_PIXELS:,} pixels; cut out the target") from error
+    require_within(image.width * image.height, MAX_CHIP_PIXELS, "pixels", "cut out the target")
+    return [_profile(np.asarray(image.convert("F")))]
 
 
 def _profile(chip: Array) -> Variable:

@@ -36,10 +36,10 @@ def open_hdf5(path: Path, stack: ExitStack) -> Iterable[Variable]:
         attributes.update(said := set(item.attrs))
         if said & {"MATLAB_sparse", "MATLAB_object_decode"}:
             return matlab_object(_text(item.attrs.get("MATLAB_class", "object")))
+        # A container met twice may hold itself, or multiply at every level.
+        if item.id in containers or isinstance(item, h5py.Datatype):
+            return {}
         if isinstance(item, h5py.Group) or h5py.check_ref_dtype(item.dtype):
-            # A container met twice may hold itself, or multiply at every level.
-            if item.id in containers:
-                return {}
             containers.add(item.id)
         if isinstance(item, h5py.Group):
             # A soft link only names something again, and could lead through an external one.
@@ -51,11 +51,8 @@ def open_hdf5(path: Path, stack: ExitStack) -> Iterable[Variable]:
                 for name, link in links.items()
                 if not isinstance(link, h5py.SoftLink) and name not in ("#refs#", "#subsystem#")
             }
-            if "OCTAVE_NEW_FORMAT" in said:
-                return _octave(children)
-            return children if "MATLAB_class" in said else _settings(item.attrs) | children
-        if not isinstance(item, h5py.Dataset):
-            return {}
+            is_octave = "OCTAVE_NEW_FORMAT" in said
+            return _octave(children) if is_octave else _settings(item.attrs) | children
         if item.is_virtual or item.external:
             return Variable.unreadable("", _ELSEWHERE)
         if item.shape is None or said & {"MATLAB_empty", "OCTAVE_EMPTY_MATRIX"}:
@@ -67,20 +64,14 @@ def open_hdf5(path: Path, stack: ExitStack) -> Iterable[Variable]:
             return [visit(file[reference], depth + 1) for reference in np.ravel(item[()])]
         return _dataset(item, stack)
 
-    try:
-        tree = visit(file, 0)
-    except TypeError as error:  # How h5py reports a type that it cannot map.
-        raise ValueError(error) from error
-    found = list(flatten(tree))
+    found = list(flatten(tree := visit(file, 0)))
     is_netcdf = attributes & _NETCDF or path.suffix.lower().startswith(".nc")
-    # xarray and mat-io would follow links.
-    if any(each.fault == _ELSEWHERE for each in found) or not isinstance(tree, dict):
-        if is_netcdf:
-            raise RangeguardError(_ELSEWHERE)
-        return found
-    if is_netcdf:
-        return open_netcdf(path, stack, "h5netcdf")
-    return with_objects(tree, path) if "MATLAB_object_decode" in attributes else found
+    is_whole = all(each.fault != _ELSEWHERE for each in found)  # xarray and mat-io follow links.
+    if is_netcdf and not is_whole:
+        raise RangeguardError(_ELSEWHERE)
+    if is_whole and "MATLAB_object_decode" in attributes and isinstance(tree, dict):
+        return with_objects(tree, path)
+    return open_netcdf(path, stack, "h5netcdf") if is_netcdf else found
 
 
 def _dataset(dataset: Any, stack: ExitStack) -> Node:
@@ -111,7 +102,7 @@ def _dataset(dataset: Any, stack: ExitStack) -> Node:
         parts = variable.fetch
         variable.dtype = np.dtype(complex)
         variable.fetch = lambda axis, part: cartesian(*map(parts(axis, part).__getitem__, fields))
-    if filters.get_nfilters() and dataset.size > limits.BATCH_VALUES:
+    if filters.get_nfilters() and dataset.size > limits.BATCH_VALUES and not variable.is_vector:
         chunk = [each for each, size in zip(dataset.chunks, dataset.shape, strict=True) if size > 1]
         variable = _without_rereading(variable, chunk, stack)
     # MATLAB writes column-major, so its axes appear reversed.
@@ -120,8 +111,6 @@ def _dataset(dataset: Any, stack: ExitStack) -> Node:
 
 def _without_rereading(variable: Variable, chunk: list[int], stack: ExitStack) -> Variable:
     """Unpack once an array whose long chunks every batch would otherwise unpack again."""
-    if len(chunk) != len(variable.shape):
-        return variable
     if variable.shape[0] > variable.shape[-1]:
         return _without_rereading(variable.transposed(), chunk[::-1], stack).transposed()
     height, width = variable.shape[0], variable.shape[-1]
@@ -149,10 +138,7 @@ def _octave(group: dict[str, Node]) -> Node:
 
 def _settings(stated: Any) -> dict[str, Node]:
     """The plain numbers among a group's attributes or a JSON object's fields."""
-    numbers = {
-        key: value for key, value in stated.items() if isinstance(value, float | np.floating)
-    }
-    return {key: Variable.of("", value) for key, value in numbers.items()}
+    return {k: Variable.of("", v) for k, v in stated.items() if isinstance(v, float | np.floating)}
 
 
 def _text(attribute: Any) -> str:

@@ -97,9 +97,7 @@ def _matrix(element: _Element, depth: int) -> tuple[str, Node]:
     bits, _ = struct.unpack(f"{element.order}II", flags.read())
     kind = bits & 0xFF
     if kind == _OPAQUE:  # It has no dimensions, so the name comes first.
-        return dimensions.read().decode(), matlab_object(
-            b"".join(map(_Element.read, body[:1])).decode()
-        )
+        return dimensions.read().decode(), matlab_object(body[0].read().decode())
     name = title.read().decode()
     if kind == _CELL:
         return name, [_matrix(child, depth + 1)[1] for child in body]

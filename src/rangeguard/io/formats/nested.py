@@ -1,6 +1,5 @@
 """Flattening MATLAB's structs, cells and objects, and HDF5's groups, into named variables."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -55,29 +54,19 @@ def with_objects(tree: dict[str, Node], path: Path) -> Iterator[Variable]:
     """The flattened tree of a MATLAB file, with its strings, categoricals and tables decoded."""
     for name, node in tree.items():
         found, decoded = list(flatten(node, name)), {}
-        if any(each.fault and each.dtype.kind == "U" for each in found):
-            # mat-io fails in many ways. The stand-in then names the variable.
-            with suppress(Exception):
-                loaded = _load(path, [name])
-                decoded = {
-                    each.name: each for each in loaded if each.columns or each.dtype.kind == "U"
-                }
+        if any(each.is_unread_text for each in found):
+            with suppress(Exception):  # Then the stand-in names the variable.
+                loaded = load_matlab(path, None, [name])
+                decoded = {v.name: v for v in loaded if v.columns or v.dtype.kind == "U"}
         yield from (decoded.get(each.name, each) if each.fault else each for each in found)
 
 
-def open_level_4(path: Path, stack: ExitStack) -> list[Variable]:
-    require_within(path.stat().st_size, MAX_LOADED_BYTES, "bytes", "save it with -v7.3")
-    try:
-        return _load(path, None)
-    except Exception as error:
-        raise ValueError(error) from error
-
-
-def _load(path: Path, names: list[str] | None) -> list[Variable]:
+def load_matlab(path: Path, stack: ExitStack | None, names: Any = None) -> list[Variable]:
+    """Whole variables, through mat-io: those of level 4, and those that hold objects."""
     from matio import load_from_mat
 
-    with warnings.catch_warnings(action="ignore"):
-        contents = load_from_mat(str(path), variable_names=names)
+    require_within(path.stat().st_size, MAX_LOADED_BYTES, "bytes", "save plain arrays with -v7.3")
+    contents = load_from_mat(str(path), variable_names=names)
     return list(flatten({name: _node(each) for name, each in contents.items() if name[:2] != "__"}))
 
 

@@ -12,14 +12,11 @@ from rangeguard.io.variable import Variable
 def open_netcdf(path: Path, stack: ExitStack, engine: str = "scipy") -> Iterator[Variable]:
     xarray = import_extra("xarray", "netcdf")
     options = {"engine": engine, "cache": False, "decode_times": False, "decode_timedelta": False}
-    try:
-        if engine == "scipy":
-            groups = {"/": xarray.open_dataset(path, **options)}
-        else:
-            import_extra(engine, "netcdf")
-            groups = xarray.open_groups(path, phony_dims="access", **options)
-    except (TypeError, IndexError, AttributeError) as error:
-        raise ValueError(error) from error
+    if engine == "scipy":
+        groups = {"/": xarray.open_dataset(path, **options)}
+    else:
+        import_extra(engine, "netcdf")
+        groups = xarray.open_groups(path, phony_dims="access", **options)
     for place, group in groups.items():
         scope = place[1:].replace("/", ".") + "." * (place != "/")
         for name, array in stack.enter_context(group).variables.items():

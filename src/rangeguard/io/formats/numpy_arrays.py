@@ -8,7 +8,6 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from tokenize import TokenError
 from typing import IO
 
 from numpy.lib import format as npy
@@ -47,12 +46,9 @@ def open_npz(path: Path, stack: ExitStack) -> Iterator[Variable]:
 
 def _array(name: str, start: IO[bytes], length: int, locate: Callable[[int], Place]) -> Variable:
     """Read the header from `start`; `locate` finds the data after it, if they are ever needed."""
-    try:
-        is_first_version = npy.read_magic(start) == (1, 0)
-        read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
-        shape, is_column_major, dtype = read_header(start)
-    except (SyntaxError, TokenError, TypeError) as error:
-        raise ValueError("the array's header is garbled") from error
+    is_first_version = npy.read_magic(start) == (1, 0)
+    read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
+    shape, is_column_major, dtype = read_header(start)
     if dtype.kind not in "biufcSU" or not dtype.itemsize:
         held = "pickled Python objects, which could run code" if dtype.hasobject else dtype
         return Variable.unreadable(name, f"holds {held}; save it with .astype(float) or (str)")

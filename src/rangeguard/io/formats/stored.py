@@ -47,9 +47,8 @@ def spool(chunks: Iterable[bytes | memoryview], stack: ExitStack) -> IO[bytes]:
             file.write(chunk)
             file.flush()
         except OSError as error:
-            raise RangeguardError(
-                f"cannot be unpacked ({error.strerror}); set TMPDIR to a folder with more room"
-            ) from error
+            remedy = "set TMPDIR to a folder with more room"
+            raise RangeguardError(f"cannot be unpacked ({error.strerror}); {remedy}") from error
         require_within(file.tell(), MAX_ARRAY_BYTES, "bytes or more when unpacked")
     return file
 

@@ -1,7 +1,6 @@
 """Stepped-frequency files: an analyser's Touchstone, and FEKO's far fields."""
 
 import re
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -20,11 +19,7 @@ def open_touchstone(path: Path, stack: ExitStack) -> Iterator[Variable]:
     require_within(path.stat().st_size, MAX_SWEEP_BYTES, "bytes")
     # Not skrf.Network, which first tries to unpickle the file.
     library = import_extra("skrf.io.touchstone", "touchstone")
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            hertz, matrices = library.Touchstone(path).get_sparameter_arrays()
-    except (TypeError, IndexError, AttributeError) as error:
-        raise ValueError(error) from error
+    hertz, matrices = library.Touchstone(path).get_sparameter_arrays()
     sweeps = matrices.T.reshape(matrices.shape[1] ** 2, len(hertz))
     variable = Variable.of("S", sweeps, ("profile", "frequency"))
     yield replace(variable, notes=("a sweep for each pair of ports: S11, S21, S12, S22",))

@@ -2,13 +2,11 @@
 
 import csv
 import re
-import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
-from functools import partial
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
 
@@ -16,15 +14,12 @@ from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array
 from rangeguard.core.progress import track
 from rangeguard.io.formats.cells import number
-from rangeguard.io.formats.table import Row, Table, TextColumn
+from rangeguard.io.formats.table import Row, Table
 from rangeguard.io.limits import MAX_LINE_CHARACTERS, require_within
 from rangeguard.io.variable import Variable
 
-_SEPARATORS = ";\t,| "
-_SWAP_MARKS = str.maketrans(",.", ".,")
 _NOT_TEXT = "is neither UTF-8 text nor a known format; save it as CSV UTF-8, .npy or .mat (-v7)"
-_HEAD_LINES = 200
-_BLOCK_CHARACTERS = 2**18
+_HEAD_LINES, _BLOCK_CHARACTERS = 200, 2**18
 _SPACED_COMPLEX = re.compile(r"(?<=\d) +([-+]) +(?=[\d.]+(?:[eE][-+]?\d+)?[ij])")
 
 # The number of a block's first line, and its lines.
@@ -69,22 +64,20 @@ def _blocks(file: TextIO) -> Iterator[Block]:
 
 
 def _separator(head: list[str]) -> str:
-    """The separator that finds the most numbers: 1,5;2,5;3,5 has three, not two."""
-    lines = [line[:4000] for line in head if re.search(r"\d", line)][-8:]
+    lines = [line[:4000] for line in head if re.search(r"\d", line)][-8:] or head[:8]
     if lines and all(re.fullmatch(r"-?\d+,\d+([eE][-+]?\d+)?\s*", line) for line in lines):
         # One column with decimal commas, unless it is a counter and a value.
         wholes = [int(line.partition(",")[0]) for line in lines]
         return "," if all(b == a + 1 for a, b in pairwise(wholes)) else ";"
 
-    def numbers_found(separator: str) -> float:
+    def numbers_found(separator: str) -> tuple[float, bool]:
+        """1,5;2,5;3,5 has three, not two. Spaces also occur inside names, so they count less."""
         cells = [cell for _, row in _rows((1, lines), separator) for cell in row]
         found = sum(cell != "" and number(cell) is not None for cell in cells)
-        # Spaces also occur inside names, so they must separate mostly numbers, and many more.
-        return found if separator != " " else 0.6 * found * (found * 2 > len(cells))
+        weight = 1 if separator != " " else 0.6 * (found * 2 > len(cells))
+        return found * weight, separator in "".join(head[:1]).replace(" ", "")
 
-    # Names alone give no numbers to go by; then the separator is the one in the first line.
-    first = "".join(head[:1]).replace(" ", "")
-    return max(_SEPARATORS, key=lambda each: (numbers_found(each), each in first))
+    return max(";\t,| ", key=numbers_found)
 
 
 def _rows(block: Block, separator: str) -> Iterator[Row]:
@@ -100,31 +93,16 @@ def _rows(block: Block, separator: str) -> Iterator[Row]:
 
 def _parse(block: Block, separator: str, table: Table, titles: set[str]) -> Array:
     """NumPy parses a clean block many times faster than the rules for untidy cells can."""
-    swap = _SWAP_MARKS if table.decimal_mark == "," else {}
-    converters: dict[int | str, Callable[[str], float]] = {
-        position: lambda cell: float(cell.strip() or "nan") for position in table.blank
-    }
-    for position, column in table.text.items():
-        converters[position] = partial(_code, column, swap)
+    swap = str.maketrans(",.", ".,") if table.decimal_mark == "," else {}
+    converters: dict[Any, Any] = dict.fromkeys(table.blank, lambda c: float(c.strip() or "nan"))
+    converters |= {at: lambda c, n=names: n[c.translate(swap)] for at, names in table.text.items()}
     # A repeated header of column numbers would parse too, and among names so would anything.
     is_clean = titles.isdisjoint(block[1]) and not (swap and separator == ",")
-    if len(converters) == table.width:
-        is_clean = is_clean and all(line[0].isalnum() for line in block[1])
-    if is_clean:
-        with suppress(ValueError), warnings.catch_warnings(action="ignore"):
-            values: Array = np.loadtxt(
-                [line.translate(swap) for line in block[1]] if swap else block[1],
-                table.dtype,
-                comments=None,
-                delimiter=None if separator == " " else separator,
-                quotechar='"',
-                converters=converters,
-                ndmin=2,
-            )
+    if is_clean and (len(converters) < table.width or all(line[0].isalnum() for line in block[1])):
+        lines = [line.translate(swap) for line in block[1]] if swap else block[1]
+        form: dict[str, Any] = {"delimiter": separator.strip(" ") or None, "quotechar": '"'}
+        with suppress(ValueError):
+            values = np.loadtxt(lines, table.dtype, None, converters=converters, ndmin=2, **form)
             if values.shape[1] == table.width:
                 return values
     return table.parse(_rows(block, separator))
-
-
-def _code(column: TextColumn, swap: dict[int, int], cell: str) -> int:
-    return column.code(cell.translate(swap))

@@ -2,43 +2,36 @@
 
 import re
 import zipfile
-from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
+from io import BytesIO
 from itertools import chain, islice
 from pathlib import Path
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from rangeguard.core.errors import RangeguardError
 from rangeguard.io.formats.stored import members, pieces
-from rangeguard.io.formats.table import Row, Table
+from rangeguard.io.formats.table import Table
 from rangeguard.io.limits import BATCH_VALUES, MAX_LOADED_BYTES, MAX_SHEET_CELLS, require_within
 from rangeguard.io.variable import Variable
 
-_HEAD_ROWS = 100
-_TOO_LARGE = "save it as CSV"
+_HEAD_ROWS, _TOO_LARGE = 100, "save it as CSV"
 _COLUMN = re.compile(rb"r\s*=\s*[\"']([A-Za-z]+)\d")
 _ROW = re.compile(rb"r\s*=\s*[\"'][A-Za-z]*(\d+)")
 
 
 def open_workbook(path: Path, stack: ExitStack) -> list[Variable]:
     _require_small(path)
-    try:
-        book = stack.enter_context(
-            CalamineWorkbook.from_filelike(stack.enter_context(path.open("rb")))
-        )
-        shown = [each for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
-        return [
-            _sheet(book.get_sheet_by_name(each.name, load_merged_cells=False), stack)
-            for each in shown
-        ]
-    except CalamineError as error:
-        raise ValueError(error) from error
+    book = stack.enter_context(CalamineWorkbook.from_filelike(BytesIO(path.read_bytes())))
+    shown = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
+    return [_sheet(book.get_sheet_by_name(name, load_merged_cells=False), stack) for name in shown]
 
 
 def _sheet(sheet: CalamineSheet, stack: ExitStack) -> Variable:
-    rows = _rows(sheet)
+    lines = enumerate(sheet.iter_rows() if sheet.start else [], 1)
+    filled = ((line, row) for line, row in lines if row.count("") < len(row))
+    rows = ((line, [c if isinstance(c, float) else str(c) for c in row]) for line, row in filled)
     head = list(islice(rows, _HEAD_ROWS))
     try:
         table = Table(head)
@@ -53,13 +46,6 @@ def _sheet(sheet: CalamineSheet, stack: ExitStack) -> Variable:
         return Variable.of(sheet.name, [])
 
 
-def _rows(sheet: CalamineSheet) -> Iterator[Row]:
-    if sheet.start is not None:
-        for line, cells in enumerate(sheet.iter_rows(), 1):
-            if any(cell != "" for cell in cells):
-                yield line, [cell if isinstance(cell, float) else str(cell) for cell in cells]
-
-
 def _require_small(path: Path) -> None:
     """The library allocates a sheet's whole rectangle, even for two cells in far corners."""
     with zipfile.ZipFile(path) as archive:
@@ -67,14 +53,10 @@ def _require_small(path: Path) -> None:
         size = sum(part.file_size for part in parts)
         require_within(size, MAX_LOADED_BYTES // 2, "bytes when unpacked", _TOO_LARGE)
         for part in parts:
-            height = width = 0
-            tail = b""
+            height, width, tail = 0, 0, b""
             for piece in pieces(archive, part):
                 text, tail = tail + piece, piece[-64:]
-                width = max([width, *map(_column_number, set(_COLUMN.findall(text)))])
+                for letters in set(_COLUMN.findall(text)):  # A to Z count 1 to 26.
+                    width = max(width, sum(c % 32 * 26**at for at, c in enumerate(letters[:-9:-1])))
                 height = max([height, *map(int, set(_ROW.findall(text)))])
                 require_within(height * width, MAX_SHEET_CELLS, "cells in one sheet", _TOO_LARGE)
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((code - ord("@")) * 26**at for at, code in enumerate(letters.upper()[::-1][:8]))

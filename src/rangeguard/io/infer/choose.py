@@ -36,12 +36,8 @@ def find(variables: list[Variable], pattern: str) -> list[Variable]:
 def _guess(variables: list[Variable]) -> Variable:
     unread = [each for each in variables if each.fault and not each.role]
     found = [each for each in unread if words(each.name) & PROFILES]
-    found = (
-        found
-        or list(filter(_is_large, variables))
-        or unread[:1]
-        or variables[: len(variables) == 1]
-    )
+    found = found or list(filter(_is_large, variables)) or unread[:1]
+    found = variables if len(variables) == 1 else found
     for is_likely in (
         lambda each: "phase" not in words(each.name),
         lambda each: words(each.name) and words(each.name) <= PROFILES | {"range"},

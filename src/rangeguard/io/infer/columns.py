@@ -92,15 +92,10 @@ def find_cells(rows: Array, expected: int | None) -> Cells:
             cells = cells[count:]
         cells = cells[::-1]
     first, second = np.array_split(rows[:, cells], 2, axis=1)
-    if (
-        len(rows)
-        and first.shape == second.shape
-        and len(first.T) >= MIN_CELLS
-        and np.isrealobj(rows)
-    ):
-        is_radians = np.abs(second).max() < 3.15 and np.mean(second < 0) > 0.1
-        if is_radians and first.min() >= 0:
-            return Cells(cells[: len(first.T)], edges, has_phases=True)
+    is_pair = len(rows) and first.shape == second.shape and len(cells) >= 2 * MIN_CELLS
+    are_radians = is_pair and np.abs(second).max() < 3.15 and np.mean(second < 0) > 0.1
+    if are_radians and np.isrealobj(rows) and first.min() >= 0:
+        return Cells(cells[: len(cells) // 2], edges, has_phases=True)
     if not len(rows) or _is_usual(len(cells), expected):
         return Cells(cells, edges)
     odd = np.hstack([end[: _odd_width(rows[:, end], expected)] for end in (cells, cells[::-1])])

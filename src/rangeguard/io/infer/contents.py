@@ -16,7 +16,7 @@ from rangeguard.io.infer.pairs import join_channels, join_parts
 from rangeguard.io.infer.sidecars import Sidecars, read_sidecar
 from rangeguard.io.layout import Layout
 from rangeguard.io.names import role_of
-from rangeguard.io.options import Options
+from rangeguard.io.options import ROLES, Options
 from rangeguard.io.variable import Variable
 
 
@@ -30,7 +30,7 @@ def open_layouts(
         chosen = choose_profiles(variables, options.variable)
         beside = split_columns([each for each in variables if each not in chosen])
         for each in beside:
-            if each.fault and each.dtype.kind != "U" and not each.role:
+            if each.fault and not (each.is_unread_text or each.role in ROLES):
                 warnings.warn(printable(f"{path}: {each.name!r} {each.fault}"), stacklevel=1)
         for role, place in options.places.items():
             beside += [replace(each, given_role=role) for each in find(beside, place)[:1]]
@@ -53,10 +53,8 @@ def _arrange(layout: Layout, options: Options) -> None:
     variable, wanted = layout.samples, [name.casefold() for name in options.channels]
     small = [each for each in layout.beside if each.size <= 16 and not each.fault]
     stated = {each.name: each.load().item() for each in small if each.size == 1}
-    texts = [
-        each.load().astype(str) for each in small if each.role == "channels" and not each.is_numeric
-    ]
-    names = variable.channels or (tuple(texts[0].ravel().tolist()) if texts else ())
+    lists = [each.load() for each in small if each.role == "channels" and not each.is_numeric]
+    names = variable.channels or (tuple(lists[0].astype(str).ravel().tolist()) if lists else ())
     known = [name.casefold() for name in names]
     if not set(wanted) <= set(known):
         if names and not wanted[0].isdecimal():

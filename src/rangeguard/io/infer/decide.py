@@ -85,18 +85,14 @@ def _decide(layouts: list[Layout], options: Options) -> tuple[View, str]:
 
 def _complete(view: View, units: str, options: Options) -> None:
     layout, positions, sources = view.layout, view.positions, view.sources
-    for at in np.intersect1d(
-        positions, list(view.table.columns.text if view.table.columns else [])
-    ):
-        raise RangeguardError(f"column {at} is not of range cells; leave it out of --columns")
+    if view.table.columns and (text := view.table.columns.text.keys() & set(positions.tolist())):
+        raise RangeguardError(f"column {min(text)} is not of range cells; narrow --columns")
     if spare := view.count % layout.rows_per_profile:
         raise RangeguardError(f"has {view.count:,} pulses, {spare} too many; check --pulses")
-    layout.notes.append(
-        f"profiles: {f'{view.table.name!r}, ' * bool(view.table.name)}one per {view.orientation[:-1]}"
-        + f", cells at positions {positions.min()} to {positions.max()}"
-        * (len(positions) < view.width)
-        + ", then phases, which are not used" * view.cells.has_phases
-    )
+    note = f"{view.table.name!r}, " * bool(view.table.name) + f"one per {view.orientation[:-1]}"
+    if len(positions) < view.width:
+        note += f", cells at positions {positions.min()} to {positions.max()}"
+    layout.notes.append(f"profiles: {note}" + ", then unused phases" * view.cells.has_phases)
     used = {"channels"}
     for role in ROLES:
         source = _source(role, view, sources, options)

@@ -26,9 +26,8 @@ def fits(source: Variable, count: int) -> bool:
 def values_of(source: Variable, count: int) -> Array:
     if not source.is_vector:
         blocks = (source if source.shape[0] == count else source.transposed()).blocks()
-        return np.hstack(
-            [np.where(b.sum(axis=1) == 1, b.real.argmax(axis=1), np.nan) for b in blocks]
-        )
+        codes = (np.where(rows.sum(axis=1) == 1, rows.argmax(axis=1), np.nan) for rows in blocks)
+        return np.hstack(list(codes))
     values = source.load().ravel()
     values = np.strings.decode(values, "utf-8") if values.dtype.kind == "S" else values
     values = values.real if np.iscomplexobj(values) and not values.imag.any() else values
@@ -86,9 +85,7 @@ def choose_source(role: str, sources: list[Variable], count: int, owner: str) ->
         )
     # One that is named for the role but does not fit, or unreadable text, must not go unnoticed.
     found += [each for each in sources if each.role == role and words(each.name) != {"y"}]
-    found += [
-        each for each in sources if role == "labels" and each.fault and each.dtype.kind == "U"
-    ]
+    found += [each for each in sources if role == "labels" and each.is_unread_text]
     return next(iter(found), None)
 
 

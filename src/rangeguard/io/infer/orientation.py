@@ -73,7 +73,7 @@ class View:
 
 
 def orient(layouts: list[Layout], options: Options) -> tuple[View, str | None]:
-    """The view of the first that the evidence of all singles out, or the likelier and a question."""
+    """The first's view that the evidence of all singles out, or the likelier and a question."""
     variable = layouts[0].samples
     ends = [role_of(variable.axes[at]) in AXES for at in (0, -1)]
     if variable.is_vector or options.orientation or ends[0] != ends[1]:
@@ -122,9 +122,7 @@ def _pooled(layouts: list[Layout], orientation: str, options: Options) -> View:
     """The first's view, with its cells found from rows of all that are as wide."""
     view, *_ = views = [View(each, orientation, options) for each in layouts]
     if view.count and MIN_CELLS <= (width := len(view.numeric)) <= _WIDEST:
-        samples = [
-            each.table.sample()[..., each.numeric] for each in views if len(each.numeric) == width
-        ]
+        samples = [v.table.sample()[..., v.numeric] for v in views if len(v.numeric) == width]
         view.sample = np.vstack([each.reshape(-1, width) for each in samples])
         if len(view.table.shape) == 2 and role_of(view.table.axes[-1]) not in AXES:
             view.cells = find_cells(usable_rows(view.sample), options.cells)
@@ -144,9 +142,8 @@ def _outline(view: View) -> tuple[float, float, float]:
         return 0, 0, 0
     is_decibels = not rows.imag.any() and np.mean(rows.real < 0) > 0.2
     levels = np.exp(np.clip(rows.real / 8.686, -50, 50)) if is_decibels else np.abs(rows)
-    line = np.log(
-        np.median([part.mean(axis=1) for part in np.array_split(levels, 16, 1)], axis=1) + 1e-30
-    )
+    parts = [part.mean(axis=1) for part in np.array_split(levels, 16, axis=1)]
+    line = np.log(np.median(parts, axis=1) + 1e-30)
     rises, steps = line.max() - line[[0, -1]], np.abs(np.diff(line))
     # The gains of successive profiles rise too, but they also fall and rise again.
     hump = rises.min() - max(0, (steps.sum() - rises.sum()) / 2 - _DIPS)

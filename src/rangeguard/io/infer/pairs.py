@@ -47,9 +47,7 @@ def join_channels(variables: list[Variable], options: Options) -> list[Variable]
             raise RangeguardError(f"{' and '.join(map(str, parts))} differ; choose with --variable")
 
         def fetch(axis: int, part: slice, parts: list[Variable] = parts) -> Array:
-            return np.stack(
-                [each.fetch(min(axis, len(each.shape) - 1), part) for each in parts], -2
-            )
+            return np.stack([v.fetch(axis and len(v.shape) - 1, part) for v in parts], axis=-2)
 
         if rest:
             shape = (*first.shape[:-1], len(parts), first.shape[-1])

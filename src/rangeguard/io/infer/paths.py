@@ -44,23 +44,21 @@ def from_paths(
 ) -> dict[str, Sequence[str | float]]:
     """Each file's value for the roles that the paths supply, by request or for want of another."""
     found: dict[str, Sequence[str | float] | None] = {}
-    is_one_each = first.count == 1
+    is_one = first.count == 1
     for role in ROLES:
         place = options.places.get(role, "").lower()
         if place not in FROM_PATH and (place or role in first.metadata):
             continue
-        if role in _ANGLES and (place or (is_one_each and len(files) > 1)):
+        if role in _ANGLES and (place or (is_one and len(files) > 1)):
             pattern = rf"(?i)(?<![a-z])(?:{_ANGLES[role]})[_= ]?(-?\d+(?:\.\d+)?)"
             angles = [float(at[1]) for file in files if (at := re.search(pattern, file.stem))]
             found[role] = angles if len(angles) == len(files) else None
             if place and not found[role]:
                 raise RangeguardError(f"--{role} {place} needs names such as F15_az_30.5_el_5.mat")
         elif role == "labels" and not place:
-            found[role] = sidecars.listed_types(files) or _types(files, roots, is_one_each)
+            found[role] = sidecars.listed_types(files) or _types(files, roots, is_one)
         elif role == "labels":
-            found[role] = (
-                _folders(files) if place == "folder" else _names(files, is_one_each, place)
-            )
+            found[role] = _folders(files) if place == "folder" else _names(files, is_one, place)
         elif place:
             found[role] = [str(file.parent if place == "folder" else file) for file in files]
     return {role: values for role, values in found.items() if values}
@@ -72,11 +70,9 @@ def _types(files: list[Path], roots: list[Path], is_one_each: bool) -> list[str]
     by_folder, by_name = (all(map(_is_type, set(each))) for each in (folders, names))
     if by_folder and len(set(folders)) > 1:
         if by_name and not is_one_each and len({*zip(folders, names, strict=True)}) > len({*names}):
-            both = " or the file names ".join(
-                listing(sorted({*each}), 3) for each in (folders, names)
-            )
+            a, b = (printable(listing(sorted(set(each)), 3)) for each in (folders, names))
             remedy = "give --labels folder, filename or none"
-            raise RangeguardError(printable(f"the types may be the folders {both}; {remedy}"))
+            raise RangeguardError(f"the types may be the folders {a} or the files {b}; {remedy}")
         return folders
     if by_name and (len(set(names)) > 1 or len(set(folders)) > 1):
         return _names(files, is_one_each, "")

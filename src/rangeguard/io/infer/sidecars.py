@@ -41,11 +41,9 @@ class Sidecars:
 
     def is_sidecar(self, path: Path) -> bool:
         role, subject = _parse(path)
-        if not role or path.resolve() in map(Path.resolve, self.given.values()):
-            return bool(self.given) and path.resolve() in map(Path.resolve, self.given.values())
-        return not subject or not all(
-            each for each, _ in self._groups(path.parent).get(subject, [])
-        )
+        partners = self._groups(path.parent).get(subject, []) if role else []
+        is_given = self.given and path.resolve() in map(Path.resolve, self.given.values())
+        return bool(is_given or (role and not (subject and all(each for each, _ in partners))))
 
     def listed_types(self, files: list[Path]) -> list[str] | None:
         """Each file's type, if a labels file in their common folder has a row for every file."""

@@ -8,9 +8,7 @@ from rangeguard.io.variable import Variable
 
 _LIGHT_M_PER_S = 299_792_458
 _NAMES = "cell, cell size, cell spacing, range step, range spacing, step length, bin size"
-_SIZES = {
-    words(name) | extra for name in _NAMES.split(",") for extra in (words("range"), words(""))
-}
+_SIZES = {words(f"{start} {name}") for name in _NAMES.split(",") for start in ("range", "")}
 
 
 def stated_cell_size(sources: list[Variable]) -> float | None:

@@ -32,9 +32,7 @@ def infer_units(view: View) -> str:
         if is_over_frequency or is_over_range or is_native:
             return "sweep" if is_over_frequency else "complex"
         return _complex_units(usable_rows(sample), name, bool(frequency))
-    rows = np.clip(
-        sample[~np.isnan(sample).any(axis=1) & sample.any(axis=1)].astype(float), -1e30, 1e30
-    )
+    rows = usable_rows(sample.astype(float).clip(-1e30, 1e30))  # Silence is minus infinity in dB.
     may_be_sweep = frequency and not words(name) & PROFILES and _contrast(rows)[0] < 2
     if is_over_frequency or may_be_sweep:
         raise RangeguardError(
@@ -88,9 +86,8 @@ def _real_units(rows: Array, name: str) -> str:
     elif said & _POWER and all(word in _POWER | GENERIC or word.isdecimal() for word in said):
         return "power"
     elif said & NAMED_UNITS:
-        doubt = (
-            f"{name!r}, which may name its units; give --units {'power' if said & _POWER else 'db'}"
-        )
+        kind = "power" if said & _POWER else "db"
+        doubt = f"{name!r}, whose name may or may not give its units; give --units {kind}"
     else:
         return "amplitude"
     raise RangeguardError(f"has {doubt} or --units amplitude")
