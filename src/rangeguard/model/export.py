@@ -38,7 +38,6 @@ def export_model(
     by_track: bool = False,
     pulses: int | None = None,
     iq: bool = False,
-    bursts: bool = False,
 ) -> None:
     """Write the graph. `Rejector.export` explains the keywords."""
     geometry, shape = model.geometry, model.geometry.shape
