@@ -151,7 +151,7 @@ class Rejector:
         model = self._adapted(Geometry.of(data, aspect_error), data.source)
         if check_units:
             model.require_units(data)
-        novelty, label, set_aside = model.score(data)
+        novelty, label, set_aside = model.score(data, is_valid=not allow_bad)
         p_value = model.calibration.p_values(novelty)
         model.calibration.require_enough_for(self.false_alarm)
         unknown = (p_value <= self.false_alarm) | (set_aside != JUDGED)

@@ -135,7 +135,7 @@ def _model(description: Description, arrays: Arrays) -> Model:
     elevation = description["elevation_deg"]
     prints = arrays.get("fingerprints")
     _require(
-        prints is None or (prints.shape[1:] == (FINGERPRINT_WIDTH,) and len(prints) > 1),
+        prints is None or (prints.shape[1:] == (FINGERPRINT_WIDTH,) and len(prints) > 2),
         "fingerprints",
     )
 

@@ -17,7 +17,7 @@ from rangeguard.graph.runtime import Program
 from rangeguard.model.coverage import Coverage
 from rangeguard.model.selftest import SelfTest
 from rangeguard.signal.geometry import Geometry
-from rangeguard.signal.levels import other_units
+from rangeguard.signal.levels import LEAST_ROWS, other_units
 from rangeguard.thresholds.calibration import Calibration
 from rangeguard.thresholds.holdout import HoldOut
 from rangeguard.thresholds.near_copies import matching, originals
@@ -116,13 +116,16 @@ class Model:
         inputs = {name: columns[name] for name in self.inputs}
         return self.program.run(data.profiles, *outputs, **inputs)
 
-    def score(self, data: Profiles) -> tuple[Array, Array, Array]:
-        """Each profile's novelty, closest type's name and place in `SET_ASIDE`."""
+    def score(self, data: Profiles, *, is_valid: bool = False) -> tuple[Array, Array, Array]:
+        """Each profile's novelty, closest type's name and place in `SET_ASIDE`.
+
+        `is_valid` says that the caller has already found no bad row.
+        """
         novelty, closest, set_aside = self.run(data, *DECIDING_OUTPUTS)
         label = self.types[closest]
         # A score that overflowed belongs to a profile unlike any in the library.
         novelty[~np.isfinite(novelty)] = np.inf
-        if bad := list(data.bad_rows()):
+        if not is_valid and (bad := list(data.bad_rows())):
             is_empty = ~data.profiles[bad].reshape(len(bad), -1).any(axis=1)
             novelty[bad], label[bad] = np.inf, ""
             set_aside[bad] = np.where(is_empty, NO_TARGET, CORRUPT)
@@ -143,6 +146,8 @@ class Model:
 
     def require_units(self, data: Profiles) -> None:
         """Refuse data that is past doubt in other units than the library."""
+        if len(data) < LEAST_ROWS:
+            return
         sample = data[:: len(data) // UNITS_SAMPLE_ROWS + 1]
         good = np.delete(sample.profiles, list(sample.bad_rows()), axis=0)
         if cause := other_units(self.levels, good):

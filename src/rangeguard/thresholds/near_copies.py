@@ -71,19 +71,23 @@ def kept_fingerprints(profiles: Array) -> Array:
 def matching(profiles: Array, library: Array) -> Array:
     """Which rows are copies, as far as the library's fingerprints alone can tell.
 
-    A copy is many times closer to its original than to any other; a new recording is not.
+    A copy is many times closer to its original than to any other. Now and then so is a new profile
+    of a simple target, so the matches count only if the library has far fewer within itself.
     """
     library = library.astype(np.float64)
-    parts = []
-    for rows in np.array_split(fingerprints(profiles), -(-len(profiles) // LEAF_ROWS)):
-        squared = (
-            (rows.astype(np.float64) ** 2).sum(1)[:, None]
-            - 2 * rows @ library.T
-            + (library**2).sum(1)
-        )
-        first, second = np.partition(squared, 1)[:, :2].T.clip(0) ** 0.5
-        parts.append((first < FINGERPRINT_TOLERANCE / 4) & (first < second / 8))
-    return np.concatenate(parts)
+
+    def stand_out(points: Array, skipped: int) -> Array:
+        squared = (points**2).sum(1)[:, None] - 2 * points @ library.T + (library**2).sum(1)
+        nearest = np.partition(squared, [skipped, skipped + 1])[:, skipped : skipped + 2]
+        first, second = np.sqrt(nearest.clip(0)).T
+        return np.asarray((first < FINGERPRINT_TOLERANCE / 4) & (first < second / 8))
+
+    chunks = np.array_split(
+        fingerprints(profiles).astype(np.float64), -(-len(profiles) // LEAF_ROWS)
+    )
+    is_match = np.concatenate([stand_out(chunk, 0) for chunk in chunks])
+    by_chance = stand_out(library[:: -(-len(library) // LEAF_ROWS)], 1).mean()
+    return np.asarray(is_match & (is_match.sum() > 2 + len(is_match) * (0.02 + 2 * by_chance)))
 
 
 def similar_groups(points: Array, most: int, rng: np.random.Generator) -> Iterator[Array]:
