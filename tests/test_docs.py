@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy.io import savemat
+from typer.main import get_command
 
 from rangeguard import Rejector, read
 from rangeguard.cli import app
@@ -17,7 +18,7 @@ from rangeguard.simulate import simulate
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 # The other pages' commands take hours or need public data, so they are only parsed.
-PAGES_TO_FOLLOW = {"README.md", "guide.md", "commands.md", "deep-methods.md"}
+PAGES_TO_FOLLOW = {"README.md", "guide.md", "commands.md", "audit.md", "deep-methods.md"}
 
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -38,16 +39,27 @@ def recordings(tmp_path_factory):
     """The files that the guide names, saved as it says."""
     folder = tmp_path_factory.mktemp("recordings")
     train, test = simulate("aircraft", per_type=100, track_length=5)
-    types = np.unique(train.labels)[[0, 3, 6, 9]]
+    names = {
+        "business-jet": "Falcon",
+        "light-jet": "Tornado",
+        "regional-jet": "E190",
+        "short-airliner": "MQ-9",
+    }
+    train, test = (each[np.isin(each.labels, list(names))] for each in (train, test))
+    train, test = (each.replace(labels=list(map(names.get, each.labels))) for each in (train, test))
     sets = {
-        "known": train[np.isin(train.labels, types[:3])],
-        "new-type": train[train.labels == types[3]],
-        "friends": test[np.isin(test.labels, types[:3])],
-        "trial": test[np.isin(test.labels, types)],
-        "field": test[np.isin(test.labels, types)],
+        "known": train[train.labels != "MQ-9"],
+        "new-type": train[train.labels == "MQ-9"],
+        "friends": test[test.labels != "MQ-9"],
+        "trial": test,
+        "field": test,
     }
     for name, data in sets.items():
-        variables = {"hrrp": data.profiles, "track": data.tracks.astype(object)}
+        variables = {
+            "hrrp": data.profiles,
+            "track": data.tracks.astype(object),
+            "cell_m": data.cell_m,
+        }
         if name != "field":
             variables |= {"labels": data.labels.astype(object), "aspect_deg": data.aspect_deg}
         savemat(folder / f"{name}.mat", variables)
@@ -107,3 +119,19 @@ def test_every_method_and_command_is_listed():
     assert [name for name in METHODS if f"`{name}`" not in methods] == []
     names = [command.callback.__name__ for command in app.registered_commands]
     assert [name for name in names if f"`{name} " not in reference] == []
+
+
+def test_every_option_is_listed():
+    pages = {
+        name: (ROOT / "docs" / f"{name}.md").read_text("utf-8")
+        for name in ("commands", "benchmark")
+    }
+    missing = [
+        (name, option)
+        for name, command in get_command(app).commands.items()
+        for parameter in command.params
+        for option in parameter.opts
+        if option.startswith("--")
+        and not re.search(rf"{option}(?![\w-])", pages["commands"] + pages.get(name, ""))
+    ]
+    assert missing == []
