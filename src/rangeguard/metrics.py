@@ -9,6 +9,7 @@ from rangeguard.core.decisions import NOVEL, SET_ASIDE, Decisions
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array, Profiles
 from rangeguard.rejector import Rejector
+from rangeguard.signal.geometry import Geometry
 from rangeguard.thresholds.calibration import rate_interval
 from rangeguard.thresholds.holdout import hold_out
 
@@ -54,7 +55,12 @@ class Evaluation:
 
 
 def evaluate(
-    rejector: Rejector, data: Profiles, by_track: bool = False, *, allow_bad: bool = False
+    rejector: Rejector,
+    data: Profiles,
+    by_track: bool = False,
+    *,
+    allow_bad: bool = False,
+    aspect_error: float | None = None,
 ) -> Evaluation:
     """Measure a rejector on labelled profiles; a label outside the library is unknown.
 
@@ -68,7 +74,15 @@ def evaluate(
             "the model's library had no labels, so known and unknown cannot be told apart here; "
             "fit it on labelled data, or `score`"
         )
-    return measure(rejector, data, rejector.decide(data, by_track=by_track, allow_bad=allow_bad))
+    decisions = rejector.decide(
+        data, by_track=by_track, allow_bad=allow_bad, aspect_error=aspect_error
+    )
+    return measure(as_applied(rejector, data, aspect_error), data, decisions)
+
+
+def as_applied(rejector: Rejector, data: Profiles, aspect_error: float | None = None) -> Rejector:
+    """The rejector with the model and threshold that `decide` uses on this data."""
+    return rejector.for_field(**vars(Geometry.of(data, aspect_error)))
 
 
 def measure(rejector: Rejector, data: Profiles, decisions: Decisions) -> Evaluation:

@@ -30,6 +30,16 @@ def test_evaluate_counts_the_decisions(fitted, field):
     ]
 
 
+def test_each_reason_is_counted_apart(fitted, field):
+    data = field[::4].copy()
+    data.profiles[:5] = np.random.default_rng(0).rayleigh(size=(5, data.cells))
+    data.profiles[-3:] = np.nan
+    result, reasons = evaluate(fitted, data, allow_bad=True), fitted.decide(data[:-3]).reason
+    assert result.reasons["no-target"]["known"] == np.sum(reasons[:150] == "no-target") >= 5
+    assert {each.label: each for each in result.per_type}[data.labels[-1]].reasons["corrupt"] >= 3
+    assert sum(each["known"] for each in result.reasons.values()) / 150 == result.false_alarms
+
+
 def test_rates_with_nothing_to_measure_are_none(fitted, library):
     result = evaluate(fitted, library)
     assert (result.auc, result.unknowns_caught, result.oscr) == (None, None, None)

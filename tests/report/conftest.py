@@ -6,7 +6,7 @@ import pytest
 from rangeguard import Profiles, Rejector
 from rangeguard.report import examine, write_report
 
-CELLS = 64
+CELLS = 128
 # Each type is a few scatterers: their cells and amplitudes.
 SHAPES = {
     "pair": {28: 1.0, 36: 1.0},

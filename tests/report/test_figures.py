@@ -104,9 +104,17 @@ def test_added_scatterers_are_marked(ax, rejector, record):
     assert all(min(abs(at - 10), abs(at - 54)) <= 2 for at in middles)
 
 
+def test_coverage_shows_the_arcs_and_the_false_alarms(ax, findings):
+    answered = with_answers(findings, ["triple", "pair", "alien"], ["", "pair", ""], [-160, 5, 9])
+    report.plot_coverage(ax, answered)
+    (bars,) = (each for each in ax.containers if each.get_label() == "in the library")
+    assert [(each.get_x(), each.get_width()) for each in bars] == [(0, 149)] * 2
+    assert line(ax, "false alarms here").tolist() == [[200, 1]]
+
+
 def test_preprocessing_shows_each_step(record):
     data = record(["pair", "triple"], each=60)
-    rejector = Rejector("kde", preprocess="normalise,pca").fit(data)
+    rejector = Rejector("kde", preprocess="normalise,pca").fit(data, self_test=False)
     axes = Figure().subplots(1, 3)
     report.plot_preprocessing(axes, rejector, data[:1])
     assert [ax.get_title() for ax in axes] == ["As read", "Normalised", "Principal components"]

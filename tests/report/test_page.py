@@ -1,15 +1,26 @@
 import os
 import shutil
 import subprocess
+import sys
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from rangeguard import Profiles, RangeguardError, Rejector
+from rangeguard.io import write_native
 from rangeguard.metrics import evaluate
+from rangeguard.simulate import simulate
 
 ODD_NAMES = ["</svg><script>x()</script>", r"$\bad$ 5$", "_歼-20 مقاتلة", "W" * 200]
+NO_TORCH = """
+import sys
+from rangeguard.cli import main
+try:
+    main()
+finally:
+    assert "torch" not in sys.modules
+"""
 SHAPES = ["pair", "triple", "long", "comb"]
 
 
@@ -49,8 +60,9 @@ def test_every_figure_is_there(page):
 def test_bad_rows_are_named_and_keep_the_numbering(page, network, field):
     assert "4 bad rows" in page["summary"]
     assert "Each of rows 0-2 is all zero. Row 7 has a missing" in page["summary"]
-    novelty = network.decide(field, allow_bad=True).novelty
-    assert f"Row {np.where(np.isfinite(novelty), novelty, -np.inf).argmax()}," in page["novel"]
+    decisions = network.decide(field, allow_bad=True)
+    novelty = np.where(decisions.reason == "novel", decisions.novelty, -np.inf)
+    assert f"Row {novelty.argmax()}," in page["novel"]
 
 
 def test_names_stay_text_and_nothing_is_loaded(page):
@@ -83,6 +95,28 @@ def test_known_targets_in_more_noise(page_of, rejector, record):
     page = page_of(rejector, Profiles(noisy, data.labels, np.arange(9)))
     for phrase in ("clearly more than the 5% asked", "no unknown targets", "unlike the library"):
         assert phrase in page["summary"]
+
+
+def test_empty_windows_are_counted_apart_and_are_no_candidates(page_of, rejector, record):
+    data = record(["pair"], each=60, seed=1)
+    data.profiles[20:] = np.random.default_rng(0).rayleigh(size=(40, data.cells))
+    page = page_of(rejector, data)
+    assert "Only noise or clutter 400" in page["reasons"]  # Known targets, then unknown ones.
+    assert "A new threshold would not help" in page["summary"]
+    assert "too few look alike" in page["candidates"]
+
+
+def test_the_library_of_a_model_on_another_radar_needs_no_pytorch(tmp_path):
+    lab = simulate("aircraft", per_type=60, track_length=3)[0]
+    lacking = (lab.labels == "fighter") & (lab.aspect_deg > 25)
+    Rejector().fit(lab[:240][~lacking[:240]]).save(tmp_path / "model.rg")
+    site = simulate("aircraft", per_type=10, bandwidth_hz=300e6, cells=160)[1]
+    write_native(site, tmp_path / "site.npz")
+    command = [sys.executable, "-c", NO_TORCH, "report", "model.rg", "site.npz", "-o", "page.html"]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    page = (tmp_path / "page.html").read_text("utf-8")
+    expected = ["Range (m)", "160 cells of 0.5 m", "Expected catch", "Fault, aspect-gap"]
+    assert [phrase for phrase in (*expected, 'id="coverage"') if phrase not in page] == []
 
 
 def test_only_bad_rows(page_of, rejector):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from rangeguard.cli.arguments import ByTrack, Data
+from rangeguard.cli.arguments import AspectError, ByTrack, Data
 from rangeguard.cli.evaluation import AllowBad
 from rangeguard.cli.printing import note, say
 from rangeguard.cli.reading import with_read_options
@@ -42,6 +42,7 @@ def compare(
     as_json: AsJson = False,
     by_track: ByTrack = False,
     allow_bad: AllowBad = False,
+    aspect_error: AspectError = None,
 ) -> None:
     """Show what changes if the second model is fielded."""
     from rangeguard import library
@@ -51,7 +52,14 @@ def compare(
     first, second = Rejector.load(model), Rejector.load(model2)
     with show_progress():
         profiles = read(data, cells=first.cells, **reading)
-        result = library.compare(first, second, profiles, by_track=by_track, allow_bad=allow_bad)
+        result = library.compare(
+            first,
+            second,
+            profiles,
+            by_track=by_track,
+            allow_bad=allow_bad,
+            aspect_error=aspect_error,
+        )
     for path, rejector in ((model, first), (model2, second)):
         if learnt := len(rejector.model_.learnt_rows(profiles)):
             note(f"{path} has learnt {learnt:,} of these profiles, which flatters it")

@@ -1,43 +1,120 @@
-"""The command that shows the product on simulated aircraft."""
+"""The command that shows the product on simulated aircraft, hard cases included."""
 
+from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rangeguard.cli.evaluation import describe_evaluation
 from rangeguard.cli.printing import describe_model, say
 from rangeguard.cli.simulate import Folder
+from rangeguard.cli.tables import table
 from rangeguard.core.files import atomic_write, own_files
 from rangeguard.core.progress import show_progress
 
-DEMO_PER_TYPE = 300
-DEMO_KNOWN_TYPES = [0, 1, 3, 5, 7, 8]
+if TYPE_CHECKING:
+    from rangeguard.core.decisions import Decisions
+    from rangeguard.core.profiles import Profiles
+
+PER_TYPE = 200
+KNOWN_TYPES = [
+    "business-jet",
+    "fighter",
+    "light-jet",
+    "long-airliner",
+    "regional-jet",
+    "regional-turboprop",
+]
+STRETCHED_TYPE, STRETCH = "regional-jet", 1.04
+FAINT_TYPE, FAINT_SNR_DB, FAINT_PROFILES = "fighter", -3.0, 20
+EMPTY_WINDOWS = 30
 
 
 def demo(output: Folder = Path("rangeguard-demo")) -> None:
     """Simulate, fit, score and report, with no input."""
-    import numpy as np
-
-    from rangeguard import simulate as simulator
     from rangeguard.io import write_native
-    from rangeguard.metrics import evaluate
     from rangeguard.rejector import Rejector
-    from rangeguard.report import write_report
+    from rangeguard.report import examine
+    from rangeguard.report.rejector_page import write_findings
     from rangeguard.scores import write_scores
 
     names = ["library.npz", "test.npz", "model.rg", "scores.csv", "report.html"]
     with own_files(output, names), show_progress():
-        train, test = simulator.simulate("aircraft", per_type=DEMO_PER_TYPE)
-        assert train.labels is not None
-        library = train[np.isin(train.labels, np.unique(train.labels)[DEMO_KNOWN_TYPES])]
+        library, cases = _recordings()
+        test = _joined(list(cases.values()))
         rejector = Rejector().fit(library)
         write_native(library, output / "library.npz")
         write_native(test, output / "test.npz")
         rejector.save(output / "model.rg")
         with atomic_write(output / "scores.csv") as file:
             write_scores(rejector, [test], file)
-        write_report(rejector, test, output / "report.html")
-    say(f"Simulated aircraft: {len(rejector.types)} of 10 types are known.")
+        findings = examine(rejector, test)
+        write_findings(findings, output / "report.html")
+    say(f"Simulated aircraft: {len(rejector.types)} types are known.")
     describe_model(rejector, output / "model.rg")
     say("")
-    describe_evaluation(evaluate(rejector, test))
+    assert findings.evaluation is not None
+    describe_evaluation(findings.evaluation)
+    say("")
+    for line in table(list(_outcomes(cases, findings.decisions)), "<><"):
+        say(line)
     say("")
     say(f"Open {output / 'report.html'}")
+
+
+def _recordings() -> tuple["Profiles", dict[str, "Profiles"]]:
+    """The library, and each thing that passes the radar."""
+    import numpy as np
+
+    from rangeguard.signal.clutter import empty_windows, with_noise
+    from rangeguard.simulate import FLEETS, simulate
+
+    def of(data: "Profiles", *types: str) -> "Profiles":
+        return data[np.isin(data.columns["labels"], types)]
+
+    rng = np.random.default_rng(0)
+    train, test = simulate("aircraft", per_type=PER_TYPE)
+    # Finer cells, passed off as the usual ones, show the same airframe a little longer.
+    bandwidth_hz = STRETCH * FLEETS["aircraft"].radar.bandwidth_hz
+    finer = simulate("aircraft", per_type=PER_TYPE // 2, seed=1, bandwidth_hz=bandwidth_hz)[1]
+    finer = finer.replace(cell_m=test.cell_m)
+    longer, faint = of(finer, STRETCHED_TYPE), of(test, FAINT_TYPE)[:FAINT_PROFILES]
+    windows = np.concatenate(empty_windows(EMPTY_WINDOWS // 3, test.cells, rng))
+    known = of(test, *KNOWN_TYPES)
+    return of(train, *KNOWN_TYPES), {
+        "Known types": known[~np.isin(known.columns["tracks"], faint.columns["tracks"])],
+        "Other types": test[~np.isin(test.columns["labels"], KNOWN_TYPES)],
+        f"A look-alike: a {STRETCHED_TYPE} {STRETCH - 1:.0%} longer": longer.replace(
+            labels=[f"stretched-{STRETCHED_TYPE}"] * len(longer)
+        ),
+        f"A faint {FAINT_TYPE}, at {FAINT_SNR_DB:g} dB": faint.replace(
+            profiles=with_noise(faint.profiles, (FAINT_SNR_DB, FAINT_SNR_DB), rng)
+        ),
+        "Empty windows": test[: len(windows)].replace(
+            profiles=windows, labels=["nothing"] * len(windows)
+        ),
+    }
+
+
+def _joined(parts: list["Profiles"]) -> "Profiles":
+    """One data set, in which no two parts share a track."""
+    import numpy as np
+
+    from rangeguard.core.profiles import concatenate
+
+    renamed = [
+        part.replace(tracks=np.char.add(f"{number}-", part.columns["tracks"]), individuals=None)
+        for number, part in enumerate(parts)
+    ]
+    return concatenate(renamed, "test.npz")
+
+
+def _outcomes(cases: dict[str, "Profiles"], decisions: "Decisions") -> Iterator[tuple[str, ...]]:
+    from collections import Counter
+
+    yield "What passed the radar", "Rows", "Answers"
+    start = 0
+    for name, case in cases.items():
+        reasons = Counter(decisions.reason[start : start + len(case)].tolist())
+        answers = (f"{count:,} {reason or 'known'}" for reason, count in reasons.most_common())
+        yield name, f"{start}-{start + len(case) - 1}", ", ".join(answers)
+        start += len(case)

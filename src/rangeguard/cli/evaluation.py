@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from rangeguard.cli.arguments import ByTrack, Data, ModelFile
+from rangeguard.cli.arguments import AspectError, ByTrack, Data, ModelFile
 from rangeguard.cli.printing import note, say
 from rangeguard.cli.reading import with_read_options
 from rangeguard.cli.tables import AsJson, print_json, table
@@ -29,6 +29,7 @@ def evaluate(
     as_json: AsJson = False,
     by_track: ByTrack = False,
     allow_bad: AllowBad = False,
+    aspect_error: AspectError = None,
 ) -> None:
     """Measure a model on labelled data.
 
@@ -41,7 +42,9 @@ def evaluate(
     rejector = Rejector.load(model)
     with show_progress():
         labelled = read(data, cells=rejector.cells, **reading)
-        result = metrics.evaluate(rejector, labelled, by_track, allow_bad=allow_bad)
+        result = metrics.evaluate(
+            rejector, labelled, by_track, allow_bad=allow_bad, aspect_error=aspect_error
+        )
     for mismatch in rejector.check(labelled):
         note(f"{labelled.source}: {mismatch}")
     if result.false_alarms is None:

@@ -1,6 +1,7 @@
 """The command that describes data or a model."""
 
 from collections.abc import Iterator, Sequence
+from math import isnan, nan
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,6 +11,7 @@ from rangeguard.cli import data as data_commands
 from rangeguard.cli.printing import model_lines, say
 from rangeguard.cli.reading import with_read_options
 from rangeguard.cli.tables import table
+from rangeguard.core.wording import percent
 
 if TYPE_CHECKING:
     from rangeguard.rejector import Rejector
@@ -66,10 +68,15 @@ def _types(rejector: "Rejector") -> Iterator[str]:
     if not model.coverage:
         yield f"Types: {', '.join(rejector.types) or 'none named'}"
         return
+    rates, test = rejector.type_rates, model.self_test
+    caught = [] if test is None else test.catch_by_type(rejector.threshold).tolist()
+    caught += [nan] * (len(rates) - len(caught))
     columns = {
         "<Type": [each.label or "(no name)" for each in model.coverage],
         ">Profiles": [f"{each.profiles:,}" for each in model.coverage],
         ">Blocks": [f"{each.blocks:,}" for each in model.coverage],
+        ">False alarms": [percent(each.false_alarms) for each in rates],
+        ">Caught as stranger": [percent(None if isnan(share) else share) for share in caught],
         ">Individuals": [str(len(each.individuals) or "-") for each in model.coverage],
         "<Elevation": [_span(each.elevation_deg) for each in model.coverage],
         "<Aspect": [

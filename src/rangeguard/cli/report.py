@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from rangeguard.cli.arguments import Data, ModelFile, check_output
+from rangeguard.cli.arguments import AspectError, Data, ModelFile, check_output
 from rangeguard.cli.printing import note, say
 from rangeguard.cli.reading import with_read_options
 from rangeguard.core.errors import RangeguardError
@@ -28,6 +28,7 @@ def report(
             "1=Su-57, or 1,3=Su-57 to join two. Repeat it for each type.",
         ),
     ] = None,
+    aspect_error: AspectError = None,
 ) -> None:
     """Write one self-contained HTML page of results."""
     wanted = _parse_groups(save_group or [])
@@ -49,7 +50,7 @@ def report(
     from rangeguard.report import examine, new_type
     from rangeguard.report.rejector_page import write_findings
 
-    findings = examine(rejector, profiles)
+    findings = examine(rejector, profiles, aspect_error=aspect_error)
     new_types = [new_type(findings, numbers, name) for numbers, name in wanted]
     write_findings(findings, output)
     if findings.bad_rows:

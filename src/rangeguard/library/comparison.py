@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from rangeguard.core.decisions import Decisions
-from rangeguard.core.profiles import Array, Profiles
-from rangeguard.metrics import Evaluation, blocks_of, measure, true_labels
+from rangeguard.core.profiles import Array
+from rangeguard.metrics import Evaluation, as_applied, blocks_of, measure, true_labels
 from rangeguard.rejector import Data, Rejector
 from rangeguard.thresholds.holdout import rows_by_type
 
@@ -58,6 +58,7 @@ def compare(
     *,
     by_track: bool = False,
     allow_bad: bool = False,
+    aspect_error: float | None = None,
 ) -> Comparison:
     """Show which decisions, and which types' rates, differ between two models.
 
@@ -67,7 +68,7 @@ def compare(
         The fielded model, and the one that may replace it.
     data : Profiles, or an array (n, cells)
         Recordings that neither has learnt. Labels add each model's false alarms and catches.
-    by_track, allow_bad
+    by_track, allow_bad, aspect_error
         As in `Rejector.decide`.
 
     Examples
@@ -76,17 +77,14 @@ def compare(
     >>> change.types_added, change.newly_rejected
     (['MQ-9'], [17, 204])
     """
-    if not isinstance(data, Profiles):
-        data = Profiles(
-            data, channels=first.model_.geometry.channels if np.ndim(data) == 3 else None
-        )
+    data = first.respelled(data)
     old, new = (
-        rejector.decide(rejector.respelled(data), by_track=by_track, allow_bad=allow_bad)
-        for rejector in (first, second)
+        each.decide(data, by_track=by_track, allow_bad=allow_bad, aspect_error=aspect_error)
+        for each in (first, second)
     )
     names = np.arange(len(old)) if old.tracks is None else old.tracks
     is_labelled = data.labels is not None
-    labels = true_labels(first.respelled(second.respelled(data)), old) if is_labelled else old.label
+    labels = true_labels(second.respelled(data), old) if is_labelled else old.label
     blocks = np.arange(len(old)) if by_track else blocks_of(data)
     moves = new.unknown.astype(int) - old.unknown
     spellings = [{name.casefold() for name in each.types} for each in (first, second)]
@@ -105,8 +103,11 @@ def compare(
         )
 
     def measured(rejector: Rejector, decisions: Decisions) -> Evaluation | None:
-        can_measure = is_labelled and rejector.types
-        return measure(rejector, rejector.respelled(data), decisions) if can_measure else None
+        if not (is_labelled and rejector.types):
+            return None
+        return measure(
+            as_applied(rejector, data, aspect_error), rejector.respelled(data), decisions
+        )
 
     is_renamed = ~old.unknown & ~new.unknown & (old.label != new.label)
     return Comparison(

@@ -16,7 +16,7 @@ from rangeguard.library.rows import Rows
 # labels are known to be wrong, a lower margin lists 19 in 20 of them, beside 1 good row in 300.
 LISTED_MARGIN, SUSPECT_MARGIN, CERTAIN_MARGIN = 0.2, 0.3, 0.8
 # A sound library has up to this many suspects for each recording that only just misses being one.
-CHANCE_SUSPECTS = 0.25
+CHANCE_SUSPECTS = 0.12
 # Where more recordings than this only just miss, as among ships, no single one is certain.
 DISTINCT_NEAR_MISSES = 0.15
 # The sum of two types' shares taken for each other, less its standard error. The sum is near 1
@@ -67,8 +67,8 @@ def label_findings(rows: Rows) -> Iterator[Finding]:
     if (is_suspect := is_suspect & ~is_twin).any():
         # Wrong labels also make their neighbours look wrong, so judge again without them.
         rivals, margins = likeness.margins(~is_suspect)
-        margins = np.where(is_twin, 0, _by_recording(rows, margins) / scale)
-        yield from _mislabelled(rows, rivals, margins)
+        first, second = np.where(is_twin, 0, [leads, _by_recording(rows, margins)]) / scale
+        yield from _mislabelled(rows, rivals, second, _exceeds_chance(rows, first))
 
 
 def _by_recording(rows: Rows, margins: Array) -> Array:
@@ -127,20 +127,21 @@ def _confusions(
         )
 
 
-def _mislabelled(rows: Rows, rivals: Array, margins: Array) -> Iterator[Finding]:
-    is_suspect = margins > SUSPECT_MARGIN
+def _exceeds_chance(rows: Rows, margins: Array) -> bool:
+    """Whether a sound library would hardly have so many suspects, or so clear a one."""
+    margins = margins[np.unique(rows.recordings, return_index=True)[1]]
+    suspects = np.sum(margins > SUSPECT_MARGIN)
+    near_misses = np.sum(margins > 0) - suspects
+    expected = CHANCE_SUSPECTS * near_misses + 1
+    is_distinct = near_misses < DISTINCT_NEAR_MISSES * len(margins)
+    is_certain = is_distinct and margins.max() > CERTAIN_MARGIN
+    return bool(is_certain or suspects > expected + 3 * np.sqrt(expected))
+
+
+def _mislabelled(rows: Rows, rivals: Array, margins: Array, is_fault: bool) -> Iterator[Finding]:
+    is_suspect = margins > (LISTED_MARGIN if is_fault else SUSPECT_MARGIN)
     if not is_suspect.any():
         return
-    suspects, near_misses = (
-        len(np.unique(rows.recordings[chosen]))
-        for chosen in (is_suspect, ~is_suspect & (margins > 0))
-    )
-    expected = CHANCE_SUSPECTS * near_misses + 1
-    is_distinct = near_misses < DISTINCT_NEAR_MISSES * (rows.recordings.max() + 1)
-    is_certain = is_distinct and margins.max() > CERTAIN_MARGIN
-    is_fault = is_certain or suspects > expected + 3 * np.sqrt(expected)
-    if is_fault:
-        is_suspect = margins > LISTED_MARGIN
     looks_like = np.array(rows.names)[_commonest(rows.recordings[is_suspect], rivals[is_suspect])]
     worst = int(np.argmax(margins[is_suspect]))
     example = (
@@ -149,7 +150,7 @@ def _mislabelled(rows: Rows, rivals: Array, margins: Array) -> Iterator[Finding]
     )
     yield Finding(
         "mislabelled",
-        bool(is_fault),
+        is_fault,
         f"another type fits {counted(int(is_suspect.sum()), 'profile')} clearly better, {example}"
         + ("" if is_fault else "; so few can be chance"),
         "check these rows against the trial's log, then correct or remove them",

@@ -8,6 +8,7 @@ from rangeguard.report.decision_figures import (
     plot_roc,
 )
 from rangeguard.report.findings import Findings, examine
+from rangeguard.report.library_figures import plot_coverage, plot_expected_catch
 from rangeguard.report.method_figures import (
     plot_attention,
     plot_feature_map,
@@ -15,7 +16,7 @@ from rangeguard.report.method_figures import (
     plot_training,
     preprocessing_stages,
 )
-from rangeguard.report.profile_figures import plot_group, plot_match
+from rangeguard.report.profile_figures import plot_group, plot_match, plot_window
 from rangeguard.report.rejector_page import write_report
 
 __all__ = [
@@ -26,6 +27,8 @@ __all__ = [
     "plot_aspect_errors",
     "plot_attention",
     "plot_confusion",
+    "plot_coverage",
+    "plot_expected_catch",
     "plot_feature_map",
     "plot_group",
     "plot_match",
@@ -33,6 +36,7 @@ __all__ = [
     "plot_preprocessing",
     "plot_roc",
     "plot_training",
+    "plot_window",
     "preprocessing_stages",
     "write_report",
 ]

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
+from rangeguard.core.decisions import NOVEL
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array, Profiles
 from rangeguard.report.findings import Findings, sample
@@ -24,7 +25,7 @@ def candidate_groups(findings: Findings) -> list[Array]:
     from sklearn.metrics import pairwise_distances_argmin
     from sklearn.neighbors import NearestNeighbors
 
-    rejected = np.flatnonzero(findings.decisions.unknown)
+    rejected = np.flatnonzero(findings.decisions.reason == NOVEL)
     if len(rejected) < SMALLEST_GROUP:
         return []
     features = findings.features(rejected)
@@ -57,5 +58,4 @@ def new_type(findings: Findings, numbers: Collection[int], name: str) -> Profile
         )
     chosen = findings.data[np.unique(np.concatenate([groups[number - 1] for number in numbers]))]
     # A library without labels can enroll only profiles without them.
-    chosen.labels = np.full(len(chosen), name) if findings.rejector.types else None
-    return chosen
+    return chosen.replace(labels=np.full(len(chosen), name) if findings.rejector.types else None)

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from rangeguard.core.decisions import Decisions
-from rangeguard.core.profiles import Array, Profiles, as_profiles
-from rangeguard.metrics import Evaluation, evaluate
+from rangeguard.core.decisions import NOVEL, Decisions
+from rangeguard.core.profiles import Array, Profiles
+from rangeguard.metrics import Evaluation, as_applied, measure
 from rangeguard.rejector import Data, Rejector
 
 # t-SNE takes a few seconds for this many, and more points would only hide each other.
@@ -18,6 +18,7 @@ MOST_COMPONENTS = 24
 @dataclass(frozen=True)
 class Findings:
     rejector: Rejector
+    """With the model as it was remade for this data, if it had to be."""
     data: Profiles
     """The rows that are not bad. `rows` and `decisions` have one entry for each."""
     rows: Array
@@ -34,7 +35,9 @@ class Findings:
 
     @cached_property
     def evaluation(self) -> Evaluation | None:
-        return None if self.is_unknown is None else evaluate(self.rejector, self.data)
+        return (
+            None if self.is_unknown is None else measure(self.rejector, self.data, self.decisions)
+        )
 
     @cached_property
     def feature_map(self) -> tuple[Array, Array]:
@@ -50,30 +53,32 @@ class Findings:
 
     def features(self, indices: Array) -> Array:
         """The leading principal components of the method's features for these profiles."""
-        (features,) = self.rejector.model_.program.run(self.data.profiles[indices], "features")
+        (features,) = self.rejector.model_.run(self.data[indices], "features")
         # A profile far from the library can overflow a model that does not normalise.
-        features = np.clip(np.nan_to_num(features), -1e12, 1e12)
+        features = np.clip(np.nan_to_num(features.reshape(len(indices), -1)), -1e12, 1e12)
         basis = features[sample(len(features), MAP_POINTS)].astype(float)
         directions = np.linalg.svd(basis - basis.mean(axis=0), full_matrices=False).Vh
         return np.asarray(features @ directions[:MOST_COMPONENTS].T.astype(np.float32), float)
 
     def most_novel(self, count: int) -> Array:
-        """The indices of the most novel profiles, each from another track if there are tracks."""
+        """The indices of the most novel judged profiles, each from another track if any."""
         order = np.argsort(-self.decisions.novelty, kind="stable")
+        order = order[np.isin(self.decisions.reason[order], ["", NOVEL])]
         if self.data.tracks is not None:
             order = order[np.sort(np.unique(self.data.tracks[order], return_index=True)[1])]
         return order[:count]
 
 
-def examine(rejector: Rejector, data: Data) -> Findings:
-    """Decide on the data. Bad rows are set aside by number, and count in no rate."""
-    data = as_profiles(data)
+def examine(rejector: Rejector, data: Data, *, aspect_error: float | None = None) -> Findings:
+    """Decide on the data, as `Rejector.decide` does. Bad rows are listed, and count in no rate."""
+    data = rejector.respelled(data)
     bad_rows = data.bad_rows()
     if len(bad_rows) == len(data):
         data.require_valid()
     rows = np.delete(np.arange(len(data)), list(bad_rows))
     good = data[rows] if bad_rows else data
-    return Findings(rejector, good, rows, rejector.decide(good), bad_rows)
+    decisions = rejector.decide(good, aspect_error=aspect_error)
+    return Findings(as_applied(rejector, good, aspect_error), good, rows, decisions, bad_rows)
 
 
 def sample(count: int, most: int) -> Array:

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
-from numpy.typing import ArrayLike
 
 from rangeguard.core.errors import RangeguardError
-from rangeguard.core.profiles import Array, as_profiles
+from rangeguard.core.profiles import Array
 from rangeguard.rejector import Data, Rejector
 from rangeguard.report.findings import Findings
-from rangeguard.report.style import COOL, KNOWN, MUTED, UNKNOWN, WARM, plain
+from rangeguard.report.profile_figures import plot_window, range_axis
+from rangeguard.report.style import COOL, KNOWN, LINES, MUTED, UNKNOWN, WARM, plain
 
 _STEP_TITLES = {
     "normalise": "Normalised",
@@ -26,7 +26,7 @@ _STEP_TITLES = {
 def preprocessing_stages(rejector: Rejector, data: Data) -> list[tuple[str, Array]]:
     """The title of each stage from the raw profiles to the compared ones, and its values."""
     views = rejector.explain(data)
-    stages = [("As read", as_profiles(data).profiles)]
+    stages = [("As read", rejector.respelled(data).profiles)]
     for number, (step, _) in enumerate(rejector.model_.steps):
         stages.append((_STEP_TITLES.get(step, step), views[f"step{number}"]))
     if not any(np.array_equal(values, views["seen"]) for _, values in stages):
@@ -39,11 +39,20 @@ def plot_preprocessing(axes: Sequence[Axes], rejector: Rejector, data: Data) -> 
     stages = preprocessing_stages(rejector, data)
     if len(axes) != len(stages):
         raise RangeguardError(f"this model has {len(stages)} stages; give one axes for each")
-    for ax, (title, values) in zip(axes, stages, strict=True):
-        ax.set_prop_cycle(color=[KNOWN, WARM[1], *COOL[1:3]])
-        ax.plot(values.T, linewidth=0.9)
-        ax.set(title=title, xlabel="Component" if title == _STEP_TITLES["pca"] else "Range cell")
-        ax.margins(x=0)
+    data = rejector.respelled(data)
+    views = rejector.explain(data)
+    plot_window(axes[0], data)
+    axes[0].set_title(stages[0][0])
+    for ax, (title, values) in zip(axes[1:], stages[1:], strict=True):
+        if title == _STEP_TITLES["pca"]:
+            places = np.tile(np.arange(values.shape[-1]), (len(values), 1))
+            ax.set(xlabel="Component", xmargin=0)
+        else:
+            places = range_axis(ax, rejector, data, views | {"seen": values})
+        ax.set_prop_cycle(color=LINES)
+        for row, channels in zip(places, values, strict=True):
+            ax.plot(row, channels.T, linewidth=0.9)
+        ax.set_title(title)
         ax.locator_params(nbins=4)
 
 
@@ -88,7 +97,7 @@ def _colouring(findings: Findings) -> list[tuple[str, Array, str]]:
     return entries
 
 
-def plot_attention(profile_ax: Axes, map_ax: Axes, rejector: Rejector, profile: ArrayLike) -> None:
+def plot_attention(profile_ax: Axes, map_ax: Axes, rejector: Rejector, profile: Data) -> None:
     """One profile as the network gets it, and its position attention (paper A's Figure 9)."""
     views = rejector.explain(profile)
     if "attention" not in views:
@@ -96,7 +105,7 @@ def plot_attention(profile_ax: Axes, map_ax: Axes, rejector: Rejector, profile: 
             f"this {rejector.method} model has no position attention; use dmmsvdd"
         )
     (given,) = preprocessing_stages(rejector, profile)[len(rejector.model_.steps)][1]
-    unit = "cell" if len(given) == rejector.cells else "component"
+    unit = "component" if "pca" in dict(rejector.model_.steps) else "cell"
     profile_ax.plot(given, color=KNOWN, linewidth=0.9)
     profile_ax.set(xlim=(0, len(given)), yticks=[])
     # Most weights are nearly equal; a few large ones would take the whole scale.

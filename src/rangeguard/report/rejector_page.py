@@ -11,11 +11,14 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from rangeguard.core.decisions import SET_ASIDE
 from rangeguard.core.files import StrPath
 from rangeguard.core.profiles import Array
 from rangeguard.io.summary import spans
+from rangeguard.library import audit
+from rangeguard.model.outlook import outlook
 from rangeguard.rejector import Data, Rejector
-from rangeguard.report import decision_figures, method_figures, profile_figures
+from rangeguard.report import decision_figures, library_figures, method_figures, profile_figures
 from rangeguard.report.candidates import candidate_groups
 from rangeguard.report.findings import Findings, examine, sample
 from rangeguard.report.page import FULL_WIDTH, HALF_WIDTH, embed, write_page
@@ -48,9 +51,23 @@ class NovelProfile:
     figure: Markup
 
 
-def write_report(rejector: Rejector, data: Data, path: StrPath) -> None:
-    """Write one self-contained HTML page on how the rejector does on the data."""
-    write_findings(examine(rejector, data), path)
+@dataclass(frozen=True)
+class SetAside:
+    """A window that was set aside for one reason."""
+
+    reason: str
+    row: int
+    figure: Markup
+
+
+def write_report(
+    rejector: Rejector, data: Data, path: StrPath, *, aspect_error: float | None = None
+) -> None:
+    """Write one self-contained HTML page on how the rejector does on the data.
+
+    `aspect_error` is as in `Rejector.decide`.
+    """
+    write_findings(examine(rejector, data, aspect_error=aspect_error), path)
 
 
 def write_findings(findings: Findings, path: StrPath) -> None:
@@ -77,7 +94,14 @@ def write_findings(findings: Findings, path: StrPath) -> None:
         bad_count=len(findings.bad_rows),
         bad_rows={cause: spans(rows) for cause, rows in bad_rows.items()},
         tally=_tally(findings),
-        figures=_decision_figures(findings) | _method_figures(findings),
+        figures=_decision_figures(findings)
+        | _method_figures(findings)
+        | _library_figures(findings),
+        reasons=Counter(decisions.reason[decisions.unknown].tolist()),
+        set_aside=_set_aside(findings),
+        outlook=list(outlook(rejector.model_, rejector.false_alarm)),
+        audit=audit(rejector) if rejector.model_.memory else None,
+        spans=spans,
         mapped=len(findings.feature_map[0]),
         novel=[_novel_profile(findings, index) for index in findings.most_novel(NOVEL_PROFILES)],
         groups=[_group(findings, each, at < DRAWN_GROUPS) for at, each in enumerate(groups)],
@@ -109,9 +133,32 @@ def _decision_figures(findings: Findings) -> dict[str, Markup]:
     return figures
 
 
+def _library_figures(findings: Findings) -> dict[str, Markup]:
+    rejector, figures = findings.rejector, {}
+    if rejector.catch_by_noise:
+        figures["catch"] = _single(library_figures.plot_expected_catch, FULL_WIDTH, 2.4, rejector)
+    if any(each.aspect_deg for each in rejector.model_.coverage):
+        height = min(9.0, 1.0 + 0.24 * len(rejector.model_.coverage))
+        figures["coverage"] = _single(library_figures.plot_coverage, FULL_WIDTH, height, findings)
+    return figures
+
+
+def _set_aside(findings: Findings) -> list[SetAside]:
+    reasons = findings.decisions.reason
+    groups = (np.flatnonzero(reasons == reason) for reason in SET_ASIDE[1:])
+    return [
+        SetAside(
+            str(reasons[at]),
+            int(findings.rows[at]),
+            _single(profile_figures.plot_window, HALF_WIDTH, 1.5, findings.data[at : at + 1]),
+        )
+        for at in (group[len(group) // 2] for group in groups if len(group))
+    ]
+
+
 def _method_figures(findings: Findings) -> dict[str, Markup]:
     rejector, history = findings.rejector, findings.rejector.model_.history
-    pair = findings.data[sample(len(findings.data), 2)]
+    pair = findings.data[sample(len(findings.data), 3 - len(findings.data.shape))]
     stages = len(method_figures.preprocessing_stages(rejector, pair))
 
     def preprocessing(figure: Figure) -> None:
@@ -141,7 +188,7 @@ def _attention(findings: Findings, figure: Figure) -> None:
     axes = figure.subplots(2, len(chosen), sharex=True, squeeze=False, height_ratios=[1, 3])
     for (above, below), index in zip(axes.T, chosen, strict=True):
         method_figures.plot_attention(
-            above, below, findings.rejector, findings.data.profiles[index]
+            above, below, findings.rejector, findings.data[index : index + 1]
         )
         above.set_title(f"Row {findings.rows[index]}  {plain(str(labels[index]), 20)}")
 
@@ -155,7 +202,7 @@ def _novel_profile(findings: Findings, index: int) -> NovelProfile:
         float(decisions.novelty[index]),
         bool(decisions.unknown[index]),
         _single(
-            profile_figures.plot_match, HALF_WIDTH, 1.7, findings.rejector, data.profiles[index]
+            profile_figures.plot_match, HALF_WIDTH, 1.7, findings.rejector, data[index : index + 1]
         ),
     )
 

@@ -12,6 +12,7 @@ KNOWN, UNKNOWN = "#1f6aa5", "#d9541e"
 MARKED = "#fdeab8"
 COOL = ["#1f6aa5", "#2a9d8f", "#7b68c4", "#5bb4e5", "#6a994e", "#24385b", "#8d99ae", "#8fd0b4"]
 WARM = ["#d9541e", "#e9a820", "#b5174b", "#f28fb1", "#8a5a2b", "#c45ec4", "#f4a582", "#6b1d1d"]
+LINES = [KNOWN, WARM[1], *COOL[1:3]]
 
 PAGE_STYLE: dict[Any, Any] = {
     "font.size": 9,
