@@ -93,6 +93,17 @@ def test_a_smooth_target_is_corrupt_if_the_edge_cuts_it_but_not_if_it_wraps_arou
     assert share(screen, np.roll(humps(64), 62, axis=1), JUDGED) == 1
 
 
+@pytest.mark.parametrize("floor", [0.03, 1e-4])
+def test_a_strong_stranger_far_longer_than_the_library_is_a_target(floor, rng):
+    def peaks(*places):
+        shapes = np.exp(-(((np.arange(64) - np.array(places)[:, None]) / 2) ** 2))
+        return rng.uniform(0.6, 1.2, (200, len(places))) @ shapes + floor * rng.uniform(
+            1, 1.3, (200, 64)
+        )
+
+    assert share(Screen.fit(peaks(26, 30, 36)), peaks(12, 20, 44, 52), JUDGED) == 1
+
+
 def test_one_damaged_channel_spoils_a_profile_and_empty_ones_hold_no_target(rng):
     screen, field = screened("aircraft", ("HH", "HV"))
     assert share(screen, field, JUDGED) >= 0.99

@@ -28,11 +28,20 @@ def empty_windows(count: int, cells: int, rng: np.random.Generator) -> list[Arra
 
 
 def shapeless_targets(count: int, cells: int, rng: np.random.Generator) -> Array:
-    """Amplitudes of anything compact that stands well above a floor, as a stranger might."""
-    length = _log_uniform((2, 0.7 * cells), count, rng)
-    power = _texture(count, cells, rng) * (np.arange(cells) < length)
-    floor = _log_uniform((3e-4, 0.16), count, rng) * power.mean(axis=1, keepdims=True)
-    return _either(power + floor, rng)
+    """Amplitudes of anything that stands well above an even floor, as a stranger might.
+
+    Half are solid and of any length. The others are a few strong points, far apart.
+    """
+    is_solid, place = np.arange(count)[:, None] % 2 == 0, np.arange(cells)
+    solid = _texture(count, cells, rng) * (place < _log_uniform((2, 0.7 * cells), count, rng))
+    length = _log_uniform((0.15 * cells, 0.85 * cells), count, rng).astype(int)
+    is_point = rng.random((count, cells)) * length < _log_uniform((1, cells / 8), count, rng)
+    points = (is_point & (place < length)) | (place == 0) | (place == length)
+    spread = _log_uniform((0.4, 1.5), count, rng)
+    sparse = np.abs(_blurred(points * rng.lognormal(0, 1, (count, cells)), spread))
+    power = np.where(is_solid, solid, sparse)
+    floor = _log_uniform((3e-4, 0.16), count, rng) * np.where(is_solid, 1, 0.3)
+    return _either(power + floor * power.mean(axis=1, keepdims=True), rng)
 
 
 def with_noise(profiles: Array, snr_db: tuple[float, float], rng: np.random.Generator) -> Array:

@@ -30,6 +30,8 @@ DEAD_DB = 70.0
 @dataclass(frozen=True)
 class Damage:
     cells: int
+    highest_level: Array
+    """(channels, 1): what a blank is measured from at most, since a long target raises the mean."""
     limits: Array
     """For each channel and sign, the largest ratio that is not damage."""
 
@@ -38,9 +40,11 @@ class Damage:
         """Learn from a sample of the library, (n, channels, cells)."""
         cells = profiles.shape[-1]
 
+        level = np.quantile(compute(lambda x: _level(relative(x)), profiles), 0.9, axis=0)
+
         def anywhere(x: Value) -> Value:
             # A circular shift can bring any step to the edge of the window.
-            return _signs(x, cells, cut_at=slice(None))
+            return _signs(x, cells, level, cut_anywhere=True)
 
         clean, noisy = (
             _highest(compute(anywhere, rows), trusted)
@@ -49,11 +53,11 @@ class Damage:
         # The steps of heavy noise would hide every cut, and are seldom at the edge.
         noisy[:, -1] = 0
         limits = np.maximum(clean, noisy) * 10 ** (MARGIN_DB / 20)
-        return cls(cells, np.maximum(limits, 10 ** (LEAST_DB / 20)))
+        return cls(cells, level, np.maximum(limits, 10 ** (LEAST_DB / 20)))
 
     def rule(self, x: Value) -> tuple[Value, Value]:
         """Whether each of (n, channels, cells) looks damaged, and whether it is so past doubt."""
-        signs = _signs(x, self.cells, cut_at=slice(0, 1))
+        signs = _signs(x, self.cells, self.highest_level, cut_anywhere=False)
         dead = np.maximum(self.limits[:, 0], 10 ** (DEAD_DB / 20))
         return (signs / self.limits).max((1, 2)) > 1.0, (signs[..., 0] / dead).max() > 1.0
 
@@ -64,19 +68,27 @@ def _highest(signs: Array, trusted: bool) -> Array:
     return np.asarray(highest if trusted else np.minimum(highest, high * (high / median) ** TAIL))
 
 
-def _signs(x: Value, cells: int, cut_at: slice) -> Value:
+def _level(amplitude: Value) -> Value:
+    """The geometric mean, in which zeros count as 60 dB under the mean."""
+    return (amplitude + amplitude.mean(keepdims=True) * 1e-3 + 1e-9).log().mean(keepdims=True).exp()
+
+
+def _signs(x: Value, cells: int, highest_level: Array, cut_anywhere: bool) -> Value:
     """(n, channels, 4): the worst of each sign."""
     amplitude = relative(x) + 1e-9
     mean = amplitude.mean(keepdims=True)
-    typical = (amplitude + mean * 1e-3).log().mean().exp()
+    typical = _level(amplitude).minimum(highest_level)
     at = neighbours(amplitude, cells, REACH)
     before, after, second = at(-1), at(1), at(2)
     # The mean keeps the peaks of mere noise from counting.
     base = before.maximum(mean)
     pair = amplitude.minimum(after)
-    blank = typical / amplitude.maximum(before, after, second).min()
+    # A blank starts abruptly, unlike the quiet floor beside a long target.
+    blank = (
+        typical.minimum(at(-2).maximum(at(-3))) / amplitude.maximum(before, after, second)
+    ).max()
     spikes = (amplitude / base.maximum(after)).max(), (pair / base.maximum(second)).max()
-    edge = at if cut_at == slice(None) else lambda k: amplitude[..., k : k + 1 or None]
+    edge = at if cut_anywhere else lambda k: amplitude[..., k : k + 1 or None]
     return stack([blank, *spikes, _step(edge, mean).max()])
 
 

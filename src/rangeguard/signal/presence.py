@@ -23,10 +23,13 @@ BLOCKS = 16
 # Amplitudes 40 dB under the RMS are not told apart from none.
 FLOOR = 0.01
 # How many examples of each kind are drawn. A long window gets fewer, as it is easier to judge.
-EMPTY, SHAPELESS, CLEAN, NOISY, DAMAGED = 2400, 700, 1000, 1500, 1500
+EMPTY, SHAPELESS, CLEAN, NOISY, DAMAGED = 2400, 1600, 1000, 1500, 1500
 FULL_DRAW_CELLS = 256
 SNR_DB = (-1.0, 20.0)
 RIDGE = 0.3
+# Anything this prominent is a target, however unlike the library. With this weight on the floor's
+# nulls, about 1% of the drawn clutter reaches it.
+PROMINENT_DB, NULL_WEIGHT = 17.0, 8.0
 # The share of the library that may be taken for each kind of empty window.
 LIBRARY_SHARE = 0.0015
 # Between these shares of it may truly be empty, if their typical log odds are under the next.
@@ -71,16 +74,18 @@ class Presence:
 
     def rule(self, amplitude: Value) -> tuple[Value, Value]:
         """Whether each of (n, cells) holds a target: if it is whole, and if it is damaged."""
-        centred = _features(amplitude, self.cells) - self.centre
+        measured = _measures(amplitude, self.cells)
+        centred = measured["features"] - self.centre
         log_odds = concatenate([centred, abs(centred)]).affine(self.weights, self.offsets)
-        return log_odds[:, :-1].min() >= 0.0, log_odds[:, -1] >= 0.0
+        stands_out = measured["prominence"] >= PROMINENT_DB
+        return stands_out | (log_odds[:, :-1].min() >= 0.0), log_odds[:, -1] >= 0.0
 
 
 class _Examples:
     """The features of windows that owe nothing to any library."""
 
     def __init__(self, cells: int) -> None:
-        self._program = compile_rule(lambda x: {"features": _features(x, cells)}, cells)
+        self._program = compile_rule(lambda x: _measures(x, cells), cells)
         rng = np.random.default_rng(0)
         shapeless = shapeless_targets(_fewer(SHAPELESS, cells), cells, rng)
         empty = empty_windows(_fewer(EMPTY, cells), cells, rng)
@@ -95,8 +100,11 @@ class _Examples:
 _generic_examples = lru_cache(maxsize=8)(_Examples)
 
 
-def _features(amplitude: Value, cells: int) -> Value:
-    """Levels and roughness by distance from the target, and the sorted levels of equal blocks."""
+def _measures(amplitude: Value, cells: int) -> dict[str, Value]:
+    """`features`: levels and roughness by distance from the target, and sorted levels of blocks.
+
+    `prominence`: the peak over the floor in dB, less the floor's unevenness and its nulls.
+    """
     start = (centre_cell(amplitude, cells, harmonics=4) + (cells - cells // 2)) % cells
     # Negative indices count from the end, which wraps the window without a Mod per cell.
     centred = amplitude.take_along(start + np.arange(-cells, 0)).unit() * float(np.sqrt(cells))
@@ -115,15 +123,14 @@ def _features(amplitude: Value, cells: int) -> Value:
         steps @ _means(is_outer),
     ]
     powers = [power @ fine, (power @ blocks).top(BLOCKS)[0]]
-    return concatenate(
-        [
-            level @ fine,
-            level.max(keepdims=True),
-            block_levels.top(BLOCKS)[0],
-            (concatenate(spreads) + FLOOR).log(),
-            (concatenate(powers) + FLOOR**2).log(),
-        ]
-    )
+    peak, ranked = level.max(keepdims=True), block_levels.top(BLOCKS)[0]
+    logarithms = (concatenate(spreads) + FLOOR).log(), (concatenate(powers) + FLOOR**2).log()
+    floor, unevenness = ranked[:, -3:-2], ranked[:, -4] - ranked[:, -1]
+    prominence = (peak - floor)[:, 0] - unevenness - (floor - level).relu().mean() * NULL_WEIGHT
+    return {
+        "features": concatenate([level @ fine, peak, ranked, *logarithms]),
+        "prominence": prominence * float(20 / np.log(10)),
+    }
 
 
 def _means(groups: Array) -> Array:
