@@ -4,10 +4,8 @@ import math
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-from importlib.util import find_spec, module_from_spec, spec_from_file_location
-from pathlib import Path
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnxruntime
@@ -15,6 +13,7 @@ from google.protobuf.message import DecodeError
 
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array
+from rangeguard.graph.messages import protos
 
 INPUT = "profiles"
 
@@ -22,6 +21,9 @@ INPUT = "profiles"
 CHUNK_VALUES = 128 * 256
 # A larger graph's constants come from main memory once per chunk, so it takes longer chunks.
 CACHED_GRAPH_BYTES = 2**24
+# A product with a whole library, as in a search, must stay near the cache too.
+PRODUCT_VALUES = 2**18
+FEWEST_ROWS = 16
 
 # Pure tensor arithmetic: nothing here loops, branches or opens a file.
 OPERATORS = frozenset(
@@ -37,6 +39,12 @@ OPERATORS = frozenset(
 )
 
 
+class _Outline(NamedTuple):
+    inputs: list[str]
+    outputs: list[str]
+    widest_product: int
+
+
 class Program:
     """A serialised ONNX graph from profiles to named outputs, one row of each per profile."""
 
@@ -49,12 +57,20 @@ class Program:
 
     @property
     def outputs(self) -> list[str]:
-        return [output.name for output in _parse(self.graph).graph.output]
+        return list(self._outline.outputs)
 
     @property
     def inputs(self) -> list[str]:
         """The named inputs that it takes beside the profiles."""
-        return [entry.name for entry in _parse(self.graph).graph.input[1:]]
+        return list(self._outline.inputs)
+
+    @cached_property
+    def _outline(self) -> _Outline:
+        graph = _parse(self.graph).graph
+        factors = {node.input[1] for node in graph.node if node.op_type == "MatMul"}
+        widths = [each.dims[-1] for each in graph.initializer if each.name in factors and each.dims]
+        inputs, outputs = ([each.name for each in ends] for ends in (graph.input, graph.output))
+        return _Outline(inputs[1:], outputs, max([1, *widths]))
 
     def only(self, outputs: Sequence[str]) -> bytes:
         """The graph without the nodes and constants that these outputs do not need."""
@@ -83,9 +99,10 @@ class Program:
         session = self._sessions.get(outputs) or self._start(outputs)
         given = {INPUT: np.asarray(profiles, dtype=np.float32), **inputs}
         feeds = {entry.name: _as_fed(given[entry.name]) for entry in session.get_inputs()}
-        rows = chunk_rows(math.prod(given[INPUT].shape[1:])) * (
-            1 if len(self.graph) < CACHED_GRAPH_BYTES else 4
-        )
+        rows = chunk_rows(math.prod(given[INPUT].shape[1:]))
+        rows *= 1 if len(self.graph) < CACHED_GRAPH_BYTES else 4
+        if len(profiles) > FEWEST_ROWS:
+            rows = min(rows, max(FEWEST_ROWS, PRODUCT_VALUES // self._outline.widest_product))
 
         def run_chunk(start: int) -> list[Array]:
             chunk = {name: values[start : start + rows] for name, values in feeds.items()}
@@ -114,7 +131,7 @@ def _as_fed(values: Array) -> Array:
 
 
 def chunk_rows(cells: int) -> int:
-    return max(16, min(256, CHUNK_VALUES // cells))
+    return max(FEWEST_ROWS, min(256, CHUNK_VALUES // cells))
 
 
 def thread_count() -> int:
@@ -122,13 +139,16 @@ def thread_count() -> int:
     limit = os.environ.get("OMP_NUM_THREADS", "")
     if limit.isdecimal() and int(limit):
         return int(limit)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    # It heeds affinity and a container's quota. Imported here, since a small job needs no threads.
+    from joblib import cpu_count
+
+    return int(cpu_count())
 
 
 def _parse(graph: bytes) -> Any:
     """Decode a graph, refusing any that could do more than arithmetic on its own constants."""
     try:
-        model = _onnx_messages().ModelProto.FromString(graph)
+        model = protos.ModelProto.FromString(graph)
     except DecodeError as error:
         raise RangeguardError("its scoring graph is not ONNX") from error
     nodes = model.graph.node
@@ -148,18 +168,3 @@ def _parse(graph: bytes) -> Any:
     ):
         raise RangeguardError("its scoring graph holds nested graphs or tensors")
     return model
-
-
-@cache
-def _onnx_messages() -> Any:
-    # The generated protobuf module alone: importing the onnx package takes over a second.
-    package = find_spec("onnx")
-    assert package is not None
-    spec = spec_from_file_location(
-        "onnx_ml_pb2", Path(str(package.origin)).parent / "onnx_ml_pb2.py"
-    )
-    assert spec is not None
-    assert spec.loader is not None
-    module = module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module

@@ -6,9 +6,9 @@ from types import EllipsisType
 from typing import Any, Literal
 
 import numpy as np
-import onnx
 from numpy.typing import ArrayLike, DTypeLike
-from onnx import compose, helper, numpy_helper
+
+from rangeguard.graph.messages import element_type, node, protos, tensor
 
 Reduction = Literal["Sum", "Mean", "Max", "Min", "L1", "L2", "SumSquare", "LogSumExp"]
 Axes = int | tuple[int, ...]
@@ -19,8 +19,8 @@ class Graph:
     """The nodes and constants recorded so far."""
 
     def __init__(self) -> None:
-        self.nodes: list[onnx.NodeProto] = []
-        self.constants: list[onnx.TensorProto] = []
+        self.nodes: list[protos.NodeProto] = []
+        self.constants: list[protos.TensorProto] = []
         self._names: dict[tuple[object, ...], str] = {}
 
     def constant(self, value: "Operand") -> "Value":
@@ -34,7 +34,7 @@ class Graph:
         key = array.dtype, array.shape, hashlib.sha256(array.tobytes()).digest()
         if key not in self._names:
             self._names[key] = f"c{len(self.constants)}"
-            self.constants.append(numpy_helper.from_array(array, self._names[key]))
+            self.constants.append(tensor(array, self._names[key]))
         return Value(self, self._names[key])
 
     def inline(
@@ -42,10 +42,17 @@ class Graph:
     ) -> dict[str, "Value"]:
         """Splice in a serialised model, given its first and its named inputs. Gives its outputs."""
         prefix = f"g{len(self.nodes)}/"
-        inner = compose.add_prefix_graph(onnx.load_from_string(graph).graph, prefix)
+        inner = protos.ModelProto.FromString(graph).graph
+        for part in (*inner.input, *inner.initializer, *inner.output):
+            part.name = prefix + part.name
+        for step in inner.node:
+            step.ClearField("name")
+            # An empty name stands for an input that is left out.
+            for names in (step.input, step.output):
+                names[:] = [name and prefix + name for name in names]
         for place, entry in enumerate(inner.input):
             given = (named or {})[entry.name.removeprefix(prefix)] if place else argument
-            self.nodes.append(helper.make_node("Identity", [given.name], [entry.name]))
+            self.nodes.append(node("Identity", [given.name], [entry.name]))
         self.nodes.extend(inner.node)
         self.constants.extend(inner.initializer)
         return {out.name.removeprefix(prefix): Value(self, out.name) for out in inner.output}
@@ -55,7 +62,7 @@ class Graph:
     ) -> list["Value"]:
         names = [f"v{len(self.nodes)}_{index}" for index in range(outputs)]
         arguments = [self.constant(value).name for value in inputs]
-        self.nodes.append(helper.make_node(operator, arguments, names, **attributes))
+        self.nodes.append(node(operator, arguments, names, **attributes))
         return [Value(self, name) for name in names]
 
 
@@ -197,7 +204,7 @@ class Value:
         return self._op("Expand", list(shape))
 
     def astype(self, kind: DTypeLike) -> "Value":
-        return self._op("Cast", to=helper.np_dtype_to_tensor_dtype(np.dtype(kind)))
+        return self._op("Cast", to=element_type(kind))
 
     def log(self) -> "Value":
         return self._op("Log")
