@@ -1,0 +1,88 @@
+"""Random worlds, from which the comparator of `match` learns how profiles vary.
+
+A world is a family of look-alike types before one radar. Sizes are in range cells, and every
+setting is drawn from a range wide enough to span vehicles, aircraft and ships.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rangeguard.core.profiles import Array
+from rangeguard.simulate.worlds.bodies import Bodies, log_uniform
+from rangeguard.simulate.worlds.scene import Scene, with_noise
+
+__all__ = ["World", "random_world"]
+
+KNOWN_TYPES = (1, 2, 3, 4, 5, 6, 6, 8)
+STRANGE_TYPES = 4
+LARGEST_LIBRARY = 1300
+
+
+@dataclass(frozen=True)
+class World:
+    """Profiles and their types. A field type past the library's last is a stranger."""
+
+    library: Array
+    library_types: Array
+    field: Array
+    field_types: Array
+
+
+def random_world(
+    rng: np.random.Generator, cells: int, field_size: int, fleets: float = 0.1
+) -> World:
+    """A library, and field profiles of which about half are of its types.
+
+    `fleets` is the chance that its types are classes of long hulls.
+    """
+    is_fleet = rng.random() < fleets
+    known = int(rng.choice(KNOWN_TYPES))
+    scene = Scene.random(rng, cells, is_fleet)
+    types = Bodies.ancestor(rng, scene.length, is_fleet).relatives(rng, known + STRANGE_TYPES)
+
+    # One airframe, a few variants, or a whole class of hulls.
+    recorded = 40 if is_fleet else int(rng.choice([1, 1, 1, 1, 1, 2, 3, 5, 20]))
+    unrecorded = 0 if recorded == 1 and rng.random() < 0.55 else max(4, recorded // 2)
+    each = recorded + unrecorded
+    variety = rng.uniform(0.1, 1) * (1 + (recorded > 5))
+    individuals = types.hulls(rng, each) if is_fleet else types.individuals(rng, each, variety)
+
+    per_type = int(min(log_uniform(rng, 50, 500), LARGEST_LIBRARY / known))
+    library_types = np.repeat(np.arange(known), per_type)
+    span = rng.choice([2 * np.pi, 2 * np.pi, 2 * np.pi, np.pi, 1, log_uniform(rng, 0.03, 1)])
+    start = rng.uniform(0, 2 * np.pi)
+    library = scene.record(
+        rng,
+        individuals,
+        library_types * each + rng.integers(recorded, size=len(library_types)),
+        start + span * _covered(rng, known, per_type),
+        elevation=scene.elevation,
+    )
+
+    field_types = np.where(
+        rng.random(field_size) < 0.5,
+        rng.integers(known, size=field_size),
+        known + rng.integers(STRANGE_TYPES, size=field_size),
+    )
+    is_new = rng.random(field_size) < rng.uniform(0.3, 1.3) * (unrecorded > 0)
+    members = rng.integers(np.where(is_new, recorded, 0), np.where(is_new, each, recorded))
+    field = scene.record(
+        rng,
+        individuals,
+        field_types * each + members,
+        start + span * rng.random(field_size),
+        elevation=scene.elevation + np.radians(rng.normal(0, rng.choice([0.3, 2, 2, 8]))),
+    )
+    field = with_noise(rng, field, share=rng.choice([0, 0.3, 0.7, 1]))
+    return World(library**scene.exponent, library_types, field**scene.exponent, field_types)
+
+
+def _covered(rng: np.random.Generator, types: int, count: int) -> Array:
+    """Aspects as shares of the span: evenly spread, or in passes with gaps between them."""
+    shares = (np.arange(count) + rng.uniform(0, rng.choice([1, 4]), (types, count))) / count
+    if rng.random() < 0.3:
+        passes = rng.integers(4, 30)
+        whole, part = np.divmod(shares * passes, 1)
+        shares = (whole + rng.random((types, 1)) + part * rng.uniform(0.3, 0.8)) / passes
+    return np.ravel(shares % 1)
