@@ -4,80 +4,112 @@ from scipy.ndimage import gaussian_filter1d
 
 from rangeguard import Profiles, RangeguardError, Rejector
 from rangeguard.detectors import Match
-from rangeguard.detectors.match.front import FrontEnd, roughness
-from rangeguard.detectors.match.templates import SHIFTS, Bank, shifted_copies
-from rangeguard.detectors.match.view import Entries
-from rangeguard.graph import compile_rule
+from rangeguard.detectors.base import Library
+from rangeguard.detectors.match.comparator import shipped_weights
+from rangeguard.detectors.match.front import FrontEnd
+from rangeguard.detectors.match.learned import RIDGE, Adapted
+from rangeguard.detectors.match.templates import FAR, UNUSABLE, Bank
+from rangeguard.detectors.match.weighing import NoiseAllowance, by_separation, normalised
+from rangeguard.graph import compile_rule, compute
 from rangeguard.metrics import auc, evaluate
+from rangeguard.signal.clutter import with_noise
 from rangeguard.simulate import simulate
 
 
-def computed(rule, values):
-    return compile_rule(lambda x: {"y": rule(x)}, values.shape[1]).run(values, "y")[0]
+def smooth_profiles(count, cells=96, seed=0):
+    """A strong echo in the middle, which fixes the centre, on a random floor."""
+    levels = gaussian_filter1d(np.random.default_rng(seed).normal(size=(count, cells)), 2)
+    return np.exp(levels) + 30 * np.exp(-0.5 * ((np.arange(cells) - cells // 2) / 3) ** 2)
 
 
-def with_values(data, values):
-    return Profiles(values, data.labels, data.tracks, data.aspect_deg)
+def searched(bank, profiles, penalty=None):
+    def rule(x, **given):
+        return vars(bank.search(bank.front.echo(x), given.get("penalty")))
+
+    given = {} if penalty is None else {"penalty": penalty}
+    program = compile_rule(rule, profiles.shape[1:], **given)
+    return dict(zip(program.outputs, program.run(profiles, *program.outputs, **given), strict=True))
 
 
-def test_levels_are_smoothed_log_amplitudes_without_their_mean():
-    amplitude = np.random.default_rng(0).rayleigh(size=(3, 64))
-    smooth = gaussian_filter1d(amplitude, 1.0, mode="wrap", truncate=3)
-    expected = np.log(smooth**2 + 1e-3) / 2
-    levels = computed(FrontEnd(64, 64, 1, 1.0).levels, amplitude)
-    np.testing.assert_allclose(levels, expected - expected.mean(1, keepdims=True), atol=1e-5)
+def error(detector, library, field):
+    return 1 - auc(-detector.score_samples(field), ~np.isin(field.labels, library.labels))
 
 
-def test_roughness_is_the_variance_of_white_noise_on_a_smooth_profile():
-    noise = np.random.default_rng(0).normal(scale=0.1, size=(50, 256))
-    amplitude = np.exp(np.sin(np.arange(256) * np.pi / 32) + 1 + noise)
-    assert computed(lambda x: roughness(x, 256), amplitude).mean() == pytest.approx(0.01, rel=0.05)
+def test_the_front_end_centres_smooths_and_removes_the_gain():
+    profiles = smooth_profiles(3, 64)
+    unit = profiles / np.sqrt(np.mean(profiles**2, axis=1, keepdims=True))
+    front = FrontEnd(1, 64, 64, 1, 1.0)
+    power = compute(lambda x: front.echo(x).power, 7 * np.roll(profiles, 40, axis=1))[:, 0]
+    expected = gaussian_filter1d(unit, 1.0, mode="wrap", truncate=3) ** 2
+    np.testing.assert_allclose(power, expected, rtol=1e-4)
 
 
-def test_the_search_finds_each_template_at_its_shift_and_distance():
-    levels = gaussian_filter1d(np.random.default_rng(0).normal(size=(300, 96)), 2, mode="wrap")
-    bank, rows = Bank(levels, np.arange(300) % 3), np.array([5, 170, 299])
-    queries = (
-        np.array([np.roll(levels[r], s) for r, s in zip(rows, (-4, 0, 3), strict=True)]) + 0.02
+@pytest.mark.parametrize("decibels", [10, 20])
+def test_the_noise_estimate_is_near_the_noise_that_was_added(decibels):
+    noisy = with_noise(np.ones((50, 256)), (decibels, decibels), np.random.default_rng(0))
+    estimate = compute(lambda x: FrontEnd(1, 256, 256, 1, 1.0).echo(x).noise, noisy).mean()
+    assert estimate == pytest.approx(1 / (1 + 10 ** (decibels / 10)), rel=0.25)
+
+
+def test_the_search_finds_each_template_and_shifts_it_onto_the_profile():
+    library, rows = smooth_profiles(300), np.array([5, 170, 299])
+    bank = Bank(FrontEnd(1, 96, 96, 1, 0.5), library, np.arange(300) % 5)
+    # A second echo pulls the centre aside, so that the search must shift.
+    queries = library[rows].copy()
+    queries[:, 70] += [0, 20, 25]
+    found = searched(bank, queries)
+    assert found["rows"][:, 0, 0].tolist() == rows.tolist()
+    assert found["types"][:, 0].tolist() == (rows % 5).tolist()
+    assert (found["types"][:, 1] != found["types"][:, 0]).all()
+    assert found["distances"][0, 0, 0] < np.log(0.01)
+    gaps = found["templates"][:, 0, 0] - found["seen"]
+    # Away from the second echo, only the mean level that it raised is left.
+    assert np.median(np.abs(gaps - np.median(gaps, axis=-1, keepdims=True))) < 0.005
+    np.testing.assert_allclose(
+        np.exp(found["distances"][:, 0, 0]), abs(gaps).mean((1, 2)), atol=0.005
     )
-    distance, template, shift = (
-        computed(lambda x, part=part: bank.search(shifted_copies(x, 96))[part], queries)[:, 0]
-        for part in range(3)
-    )
-    assert template.tolist() == rows.tolist()
-    assert SHIFTS[shift].tolist() == [-4, 0, 3]
-    assert distance == pytest.approx(np.log(0.021), abs=1e-3)
 
 
-def test_thinning_keeps_evenly_spaced_profiles_of_each_type():
-    rows, types = np.arange(9), np.array([0, 0, 0, 0, 0, 0, 0, 1, 1])
-    assert Entries(rows, types, rows, rows).thinned(3).values.tolist() == [0, 3, 6, 7, 8]
+def test_templates_that_are_ruled_out_are_never_compared():
+    library, types = smooth_profiles(43), np.repeat([0, 1], [40, 3])
+    bank = Bank(FrontEnd(1, 96, 96, 1, 0.5), library, types)
+    ruled_out = np.array([np.isin(bank.slots, range(2, 40)), types[bank.slots] == 1]) * FAR
+    found = searched(bank, library[[7, 41]], ruled_out)
+    assert set(found["rows"][0].ravel()) <= {0, 1, 40, 41, 42}
+    assert found["is_alone"].tolist() == [False, True]
+    assert found["types"][1].tolist() == [0, 0]
+    assert found["distances"].max() < UNUSABLE
 
 
-def test_a_library_far_larger_than_the_templates_loses_no_accuracy():
-    train, test = simulate("aircraft", per_type=3000)
-    library = train[np.isin(train.labels, ["business-jet", "light-jet", "light-turboprop"])]
-    assert evaluate(Rejector(options={"templates": 1500}).fit(library), test[::11]).auc > 0.995
+def test_the_adapted_head_is_a_ridge_regression_that_can_leave_a_type_out():
+    rng = np.random.default_rng(0)
+    features, types = rng.normal(size=(200, 4)), np.arange(200) % 3
+    is_stranger = features[:, 0] + rng.normal(size=200) > 0
+    adapted = Adapted(features, is_stranger, np.zeros(200, int), types)
+    spread = features.std(0)
+    scaled, others = (features - features.mean(0)) / (spread + 0.05 * spread.mean()), types != 1
+    system = np.vstack([scaled[others], np.sqrt(RIDGE * others.sum()) * np.eye(4)])
+    weights = np.linalg.lstsq(system, np.r_[is_stranger[others] - 0.5, np.zeros(4)])[0]
+    scores = adapted.on_other_types(features, types)
+    np.testing.assert_allclose(scores[~others], scaled[~others] @ weights, atol=1e-4)
 
 
-def test_the_echo_term_tells_small_aircraft_apart_in_noise():
-    train, test = simulate("aircraft", per_type=300)
-    library = train[np.isin(train.labels, ["light-jet", "light-turboprop", "regional-jet"])]
-    test = test[np.isin(test.labels, [*library.labels, "fighter"])]
-    errors = [
-        1 - evaluate(Rejector(options={"echo_weight": weight}).fit(library), test).auc
-        for weight in (0, 1)
-    ]
-    assert errors[1] < errors[0] / 2
+def test_shares_follow_the_square_of_the_separation():
+    is_stranger, base = np.array([False, False, True, True]), np.array([-1.0, 1, -1, 1])
+    gaps = {"near": 1, "far": 2, "backwards": -3}
+    shares = by_separation({k: base + gap * is_stranger for k, gap in gaps.items()}, is_stranger)
+    assert normalised(shares) == pytest.approx({"near": 0.2, "far": 0.8})
 
 
-def test_averaged_profiles_get_no_echo_term(library):
-    averaged = gaussian_filter1d(library.profiles, 1.5, mode="wrap")
-    assert [Match().fit(x).detail_.echo_weight for x in (library.profiles, averaged)] == [1, 0]
+def test_the_noise_allowance_follows_the_rise_and_stops_where_it_was_last_measured():
+    noise = np.linspace(0.01, 6, 600)
+    allowance = NoiseAllowance.fit(np.zeros(50), np.zeros(50), np.ceil(noise), noise)
+    allowed = compute(lambda x: allowance.at(x[:, 0]), np.array([[-1.0], [2.505], [40.0]]))
+    np.testing.assert_allclose(allowed, [0, 3, 6], atol=0.02)
 
 
-def test_the_graph_holds_the_templates_once(library, fitted):
-    assert len(fitted.model_.program.graph) < 2 * library.profiles.nbytes
+def test_the_shipped_weights_are_small():
+    assert sum(each.nbytes for each in shipped_weights().values()) < 2e6
 
 
 def test_it_rejects_unknown_aircraft_and_names_known_ones(fitted, field):
@@ -88,20 +120,75 @@ def test_it_rejects_unknown_aircraft_and_names_known_ones(fitted, field):
     assert result.right_type > 0.98
 
 
+def test_the_graph_holds_the_templates_once(library, fitted):
+    weights = sum(each.nbytes for each in shipped_weights().values())
+    assert len(fitted.model_.program.graph) - weights < 2 * library.profiles.nbytes
+
+
 def test_gain_and_a_shift_across_the_edge_change_nothing(fitted, field):
     moved = fitted.decide(np.roll(field.profiles, 131, axis=1) * 1e-20).novelty
     assert np.mean(np.isclose(moved, fitted.decide(field).novelty, atol=1e-3)) > 0.99
 
 
+def test_explain_says_where_the_compared_cells_lie(fitted, field):
+    views = fitted.explain(field[:20])
+    raw = np.take_along_axis(field.profiles[:20], views["places"].astype(int) % field.cells, 1)
+    assert np.corrcoef(np.log(raw[0]), views["seen"][0])[0, 1] > 0.7
+    assert (raw.max(axis=1) == field.profiles[:20].max(axis=1)).all()
+
+
+def test_a_library_far_larger_than_the_templates_loses_no_accuracy():
+    train, test = simulate("aircraft", per_type=1500)
+    library = train[np.isin(train.labels, ["business-jet", "light-jet", "light-turboprop"])]
+    assert error(Match(templates=1500).fit(library), library, test[::11]) < 0.005
+
+
 def test_ships_of_unseen_hulls_are_judged_by_their_outline():
     train, test = simulate("ships", per_type=1000)
-    libraries = [train[train.labels == name] for name in np.unique(train.labels)]
-    chosen, detail = (
-        np.mean([evaluate(Rejector(options=options).fit(each), test).auc for each in libraries])
-        for options in ({}, {"outline_weight": 0})
+    libraries = {name: train[train.labels == name] for name in np.unique(train.labels)}
+    chosen, without = (
+        {name: 1 - error(Match(**views).fit(each), each, test) for name, each in libraries.items()}
+        for views in ({}, {"views": "comparator,detail"})
     )
-    assert chosen > max(0.8, detail + 0.05)
-    assert evaluate(Rejector().fit(train[train.labels == "fishing"]), test).auc > 0.8
+    assert np.mean([*chosen.values()]) > max(0.8, np.mean([*without.values()]) + 0.05)
+    assert chosen["fishing"] > 0.8
+    assert chosen["tanker"] > 0.8
+
+
+@pytest.fixture(scope="module")
+def faint_twins():
+    """The three smallest aircraft and their look-alikes, far away."""
+    train, test = simulate("aircraft", per_type=200)
+    library = train[np.isin(train.labels, ["light-jet", "light-turboprop", "regional-jet"])]
+    test = test[np.isin(test.labels, [*library.labels, "fighter", "business-jet"])]
+    noisy = with_noise(test.profiles, (-3, 7), np.random.default_rng(1))
+    return library, test.replace(profiles=noisy)
+
+
+def test_the_comparator_tells_small_aircraft_apart_in_noise(faint_twins):
+    library, field = faint_twins
+    whole, comparator, without = (
+        error(Match(**views).fit(library), library, field)
+        for views in ({}, {"views": "comparator"}, {"views": "detail,outline"})
+    )
+    assert max(whole, comparator) < without / 2
+
+
+def test_each_view_earns_a_share_and_moves_the_novelty():
+    train, test = simulate("ships", per_type=150)
+    sources = [(train, test), simulate("aircraft", per_type=60)]
+    shares = [Match().fit(library).shares_ for library, _ in sources]
+    assert {*shares[0], *shares[1]} == {"comparator", "adapted", "detail", "outline"}
+    library, field = sources[1]
+    library = library[np.isin(library.labels, np.unique(library.labels)[:6])]
+    for view in ("comparator", "adapted", "detail", "outline"):
+        assert error(Match(views=view).fit(library), library, field) < 0.2
+
+
+def test_noise_does_not_raise_the_false_alarms(fitted, library, field):
+    known = field[np.isin(field.labels, library.labels)]
+    noisy = with_noise(known.profiles, (0, 10), np.random.default_rng(2))
+    assert np.mean(fitted.decide(noisy).novelty > fitted.threshold) < 0.15
 
 
 def test_a_long_window_of_noise_does_not_hide_the_target(library, field):
@@ -111,14 +198,14 @@ def test_a_long_window_of_noise_does_not_hide_the_target(library, field):
         floor = np.median(data.profiles, axis=1, keepdims=True) / 1.18
         values = floor * rng.rayleigh(size=(len(data), 2048))
         values[:, 700:956] = data.profiles
-        return with_values(data, values)
+        return data.replace(profiles=values)
 
     assert evaluate(Rejector().fit(lengthened(library)), lengthened(field[::3])).auc > 0.97
 
 
-def test_repeated_profiles_do_not_crowd_out_their_neighbours(library, fitted, field):
-    repeated = Rejector().fit(library[np.repeat(np.arange(len(library)), 4)])
-    assert evaluate(repeated, field).auc == pytest.approx(evaluate(fitted, field).auc, abs=1e-3)
+def test_repeated_profiles_do_not_crowd_out_their_neighbours(library, field):
+    once, repeated = (Match().fit(library[np.repeat(np.arange(len(library)), n)]) for n in (1, 4))
+    assert error(repeated, library, field) == pytest.approx(error(once, library, field), abs=1e-3)
 
 
 def test_unknown_examples_raise_their_own_type_and_spare_the_known(fleet, library, fitted, field):
@@ -130,7 +217,35 @@ def test_unknown_examples_raise_their_own_type_and_spare_the_known(fleet, librar
     assert auc(after, ~is_known) >= auc(before, ~is_known)
 
 
-@pytest.mark.parametrize("options", [{"templates": 0}, {"outline_weight": 2}, {"rival_weight": -1}])
+def test_labels_given_as_y_are_used(library):
+    bare = Match().fit(library.profiles, library.labels)
+    assert np.mean(np.unique(library.labels)[bare.held_out_type_] == library.labels) > 0.95
+
+
+def test_a_type_that_differs_only_in_its_second_channel_is_a_stranger(library, field):
+    def paired(first, second):
+        return np.stack([first.profiles, second.profiles], axis=1)
+
+    known = field[np.isin(field.labels, library.labels)]
+    strangers = field[~np.isin(field.labels, library.labels)]
+    match = Match().fit(library.replace(profiles=paired(library, library), channels=["HH", "VV"]))
+    both = Profiles(np.r_[paired(known, known), paired(known, strangers)], channels=["HH", "VV"])
+    assert auc(-match.score_samples(both), np.arange(len(both)) >= len(known)) > 0.95
+
+
+def test_with_the_trackers_aspect_only_the_library_near_it_counts(library):
+    match = Match().fit_library(Library(library, aspect_error=1.0))
+    rows = np.flatnonzero(library.aspect_deg < 15)
+    right, wrong, unsaid = (
+        compute(lambda x, **given: match.rule(x, **given)["novelty"], library.profiles[rows],
+                aspect_deg=aspects)
+        for aspects in (library.aspect_deg[rows], np.full(len(rows), 38.0), rows * np.nan)
+    )  # fmt: skip
+    assert np.median(wrong) > np.quantile(match.held_out_novelty_, 0.95) > np.median(right)
+    assert np.median(unsaid) < np.quantile(match.held_out_novelty_, 0.5)
+
+
+@pytest.mark.parametrize("options", [{"templates": 0}, {"views": "detail,colour"}])
 def test_a_bad_option_is_named(library, options):
     with pytest.raises(RangeguardError, match=next(iter(options))):
         Rejector(options=options).fit(library)

@@ -4,11 +4,11 @@ import json
 
 import numpy as np
 import pytest
+from rangeguard.experiments.degrade import noisy
 
 from rangeguard import Profiles, Rejector, read
 from rangeguard.detectors import Match
 from rangeguard.detectors.base import Library
-from rangeguard.experiments.degrade import noisy
 from rangeguard.metrics import auc, evaluate
 
 
@@ -54,7 +54,7 @@ def test_speckled_vehicles_are_not_taken_for_families(vehicles):
     library = vehicles[0][0]
     speckle = np.sqrt(np.random.default_rng(0).gamma(2, 1 / 2, library.profiles.shape))
     speckled = Profiles(library.profiles * speckle, library.labels, None, library.aspect_deg)
-    assert Match().fit_library(Library(speckled)).outline_weight_ == 0
+    assert Match().fit_library(Library(speckled)).shares_.get("outline", 0) < 0.3
 
 
 def test_three_classes_of_single_pulses(shared):

@@ -43,8 +43,9 @@ class Detector(OutlierMixin, BaseEstimator):
     can_enroll: ClassVar[bool] = False
     """Whether `_fit` continues quickly from `Library.previous`."""
     cross_validates: ClassVar[bool] = False
-    """Whether `_fit` takes the whole library and sets `held_out_novelty_` for its rows."""
-
+    """Whether `_fit` takes the whole library and sets `held_out_novelty_` and `held_out_type_`."""
+    uses_labels: ClassVar[bool] = False
+    """Whether the types of the known profiles matter to `_fit`."""
     takes_channels: ClassVar[bool] = False
     """Whether profiles may be (n, channels, cells)."""
     takes_aspect: ClassVar[bool] = False
@@ -67,7 +68,7 @@ class Detector(OutlierMixin, BaseEstimator):
     ) -> tuple[Array, Array]:
         """For a method that cross-validates: the novelty and type of copies of the library's rows.
 
-        The copies may be degraded. Each is scored without its row's fold, and `as_strangers` also
+        The copies may be degraded. Each is scored without its row's fold or, `as_strangers`,
         without its row's type.
         """
         raise NotImplementedError
@@ -84,13 +85,25 @@ class Detector(OutlierMixin, BaseEstimator):
         return self
 
     def fit(
-        self, X: Profiles | ArrayLike, y: object = None, unknown: ArrayLike | None = None
+        self, X: Profiles | ArrayLike, y: ArrayLike | None = None, unknown: ArrayLike | None = None
     ) -> Self:
-        """Fit as scikit-learn does. For a threshold at a false-alarm rate, use `Rejector`."""
+        """Fit as scikit-learn does. For a threshold at a false-alarm rate, use `Rejector`.
+
+        Parameters
+        ----------
+        X : Profiles or (n, cells)
+            Known targets.
+        y : (n,), optional
+            Their types, for a method that uses them.
+        unknown : (m, cells), optional
+            Examples of other targets, for a method that learns from them.
+        """
         profiles = self._validate(X, reset=True)
         known = X if isinstance(X, Profiles) else Profiles(profiles)
+        if y is not None and self.uses_labels:
+            known = known.replace(labels=y)
         self.fit_library(Library(known, None if unknown is None else self._validate(unknown)))
-        self.program_ = compile_rule(self.rule, known.cells)
+        self.program_ = compile_rule(self.rule, known.shape)
         novelty = self.held_out_novelty_ if self.cross_validates else self._novelty(profiles)
         self.offset_ = float(np.nanquantile(-novelty, TRAINING_SHARE_REJECTED))
         return self
@@ -113,6 +126,8 @@ class Detector(OutlierMixin, BaseEstimator):
 
     def _validate(self, X: Profiles | ArrayLike, reset: bool = False) -> Array:
         values = X.profiles if isinstance(X, Profiles) else X
+        if isinstance(X, Profiles) and len(X.shape) > 1 and self.takes_channels:
+            return X.profiles
         least = 2 if reset else 1
         return np.asarray(
             validate_data(self, values, dtype=np.float32, reset=reset, ensure_min_samples=least)

@@ -1,158 +1,218 @@
-"""Weighs the two views by what the library shows of itself."""
+"""Fits the views to a library, weighs them by a self-test, and sums them."""
 
-from collections.abc import Callable
-from functools import cache, partial
+from dataclasses import replace
+from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array
-from rangeguard.core.progress import track
 from rangeguard.detectors.base import Detector, Library
+from rangeguard.detectors.match import weighing
+from rangeguard.detectors.match.comparator import compare, shipped_weights
 from rangeguard.detectors.match.detail import Detail
-from rangeguard.detectors.match.front import FrontEnd
+from rangeguard.detectors.match.episodes import Episodes
+from rangeguard.detectors.match.front import FLOOR, FrontEnd
+from rangeguard.detectors.match.learned import Adapted, Comparator
 from rangeguard.detectors.match.outline import Outline
-from rangeguard.detectors.match.view import Entries, View, evenly, run_tagged
-from rangeguard.graph import Value
-from rangeguard.thresholds.holdout import hold_out, type_numbers
+from rangeguard.detectors.match.templates import Bank, evenly
+from rangeguard.detectors.match.view import NONE, Evidence, LeftOut, Tags, View
+from rangeguard.graph import Value, compile_rule
+from rangeguard.graph.runtime import Program
+from rangeguard.thresholds.holdout import evenly_per_type, hold_out, type_numbers
 
+Scores = TypeVar("Scores", Array, Value)
+
+VIEWS = ("comparator", "adapted", "detail", "outline")
 LEAST_TEMPLATES_PER_TYPE = 500
-STRETCH = 1.15
-# The share of stretches noticed at which the outline view has all of the weight, and none of it.
-FAMILIES, INDIVIDUALS = 0.57, 0.67
-# The same for the detail view's lead in the share of held-out profiles given their own type.
-NO_LEAD, CLEAR_LEAD = 0.02, 0.08
+# The library is searched this many of the tracker's errors, and degrees more, around its aspect.
+ASPECT_ERRORS, ASPECT_MARGIN_DEG = 2.5, 3.0
 
 
 class Match(Detector):
-    """Template matching on log amplitudes, judged against local scale, rival types and noise.
+    """Template matching, judged by a learned comparator, by details and by the outline.
 
-    `outline_weight` is the share of the outline view; by default the library decides it.
-    The other weights scale the terms of the detail view.
+    Parameters
+    ----------
+    templates : int
+        How many library profiles are compared with, over all types. Each type keeps at least 500.
+    views : str
+        Which of comparator, adapted, detail and outline may have weight, separated by commas.
+
+    Attributes
+    ----------
+    shares_ : dict
+        Each view's share of the novelty, as the self-test set it.
     """
 
     preprocessing = "none"
     learns_from_unknown = True
     can_enroll = True
     cross_validates = True
+    uses_labels = True
+    takes_channels = True
+    takes_aspect = True
 
-    def __init__(
-        self,
-        templates: int = 4096,
-        outline_weight: float | None = None,
-        radius_weight: float = 0.55,
-        rival_weight: float = 0.45,
-        noise_weight: float = 1.0,
-        echo_weight: float = 1.0,
-    ) -> None:
+    def __init__(self, templates: int = 4096, views: str = ",".join(VIEWS)) -> None:
         self.templates = templates
-        self.outline_weight = outline_weight
-        self.radius_weight = radius_weight
-        self.rival_weight = rival_weight
-        self.noise_weight = noise_weight
-        self.echo_weight = echo_weight
+        self.views = views
 
     def _fit(self, library: Library) -> None:
-        self._check_options()
+        allowed = self._checked_views()
         known, held = library.known, library.hold_out or hold_out(library.known)
-        types = type_numbers(known)
-        self.folds_, self.types_ = held.folds, types
-        entries = Entries(known.profiles, types, held.blocks, held.folds)[held.order]
-        entries = entries[_first_copies(entries)]
+        aspects = known.columns.get("aspect_deg", np.full(len(known), np.nan))
+        self.tags_ = Tags(type_numbers(known), held.blocks, held.folds, aspects)
+        self.shape_, self.aspect_error_ = known.shape, library.aspect_error
+        self._fit_views(library, held.order)
+        self._weigh(known.profiles, allowed)
+        self.__dict__.pop("_held_out_program", None)
+        rows = np.arange(len(known))
+        self.held_out_novelty_, self.held_out_type_ = self.held_out(known.profiles, rows)
+
+    def _fit_views(self, library: Library, order: Array) -> None:
+        profiles, types = library.known.profiles, self.tags_.types
+        # Evenly spaced profiles, since averages would be smoother than any in the field.
         quota = max(self.templates // (types.max() + 1), LEAST_TEMPLATES_PER_TYPE)
-        front = FrontEnd.suited_to(known.profiles)
-        weights = (self.radius_weight, self.rival_weight, self.noise_weight, self.echo_weight)
-        self.detail_ = Detail(front, entries, library.unknown, quota, *weights)
+        order = order[_first_copies(profiles[order], types[order])]
+        rows = order[evenly_per_type(types[order], lambda _: quota)]
+        templates, tags = profiles[rows], self.tags_[rows]
+        front = FrontEnd.suited_to(templates)
+        self.bank_ = Bank(front, templates, tags.types)
+        self.slot_tags_ = tags[self.bank_.slots]
+        examples = unknown = None
+        if library.unknown is not None:
+            examples = library.unknown[evenly(np.arange(len(library.unknown)), 4 * quota)]
+            unknown = Bank(front, examples, np.zeros(len(examples), dtype=np.int64))
+        self.views_: dict[str, View] = {
+            "comparator": Comparator(),
+            "detail": Detail(self.bank_, templates, tags, unknown),
+            "outline": Outline(front, templates, tags, examples),
+        }
 
-        outline = cache(lambda: Outline(front, entries, library.unknown, quota))
-        share = self.outline_weight
-        if share is None:
-            share = _outline_share(self.detail_, outline, entries)
-        self.outline_weight_ = share
-        views: list[tuple[View, float]] = [(self.detail_, 1 - share)] if share < 1 else []
-        if share > 0:
-            views.append((outline(), share))
+    def _weigh(self, profiles: Array, allowed: set[str]) -> None:
+        """Let each type play the stranger, and see what each view makes of it."""
 
-        self.terms_: list[tuple[View, float, float]] = []
-        self.held_out_novelty_ = np.zeros(len(known), dtype=np.float32)
-        for view, weight in track(views, "Scoring held-out profiles"):
-            novelty = run_tagged(view.rule, known.profiles, _tags(held.folds), "novelty")[0]
-            centre, scale = float(np.median(novelty)), weight / (float(novelty.std()) + 1e-6)
-            self.terms_.append((view, centre, scale))
-            self.held_out_novelty_ += (novelty - centre) * scale
+        def unweighed(x: Value, **left_out: Value) -> dict[str, Value]:
+            evidence = self._evidence(x, **left_out)
+            outputs = {"features": evidence.features, "noise": _noise(evidence)}
+            for name, view in self.views_.items():
+                judged = view.judge(evidence)
+                outputs |= {name: judged["novelty"]}
+                outputs |= {f"{name} type": judged["type"]} if "type" in judged else {}
+            return outputs
+
+        played = Episodes.of(profiles, self.tags_)
+        left_out = self._left_out(played.rows, played.folds, played.types)
+        program = compile_rule(unweighed, self.shape_, **left_out)
+        names = program.outputs
+        found = dict(zip(names, program.run(played.profiles, *names, **left_out), strict=True))
+        scores = {name: found[name] for name in self.views_}
+        is_stranger, tags = played.is_stranger, self.tags_[played.rows]
+        is_plain = ~is_stranger & ~played.is_noisy
+        if is_stranger.any():
+            adapted = Adapted(found["features"], is_stranger, tags.folds, tags.types)
+            self.views_["adapted"] = adapted
+            scores["adapted"] = adapted.on_other_types(found["features"], tags.types)
+            shares = weighing.by_separation(scores, is_stranger)
+        else:
+            shares = weighing.by_familiarity(scores["comparator"][is_plain])
+        shares = {name: share + 1e-9 for name, share in shares.items() if name in allowed}
+        if not shares:
+            raise RangeguardError("the view adapted needs two types or more; allow another view")
+        self.shares_ = weighing.normalised(shares)
+
+        self.centres_ = {name: float(np.median(each[is_plain])) for name, each in scores.items()}
+        self.spreads_ = {name: _spread(each, is_stranger) for name, each in scores.items()}
+        novelty = sum(self._term(name, scores[name]) for name in self.shares_)
+        is_noisy = ~is_stranger & played.is_noisy
+        self.allowance_ = weighing.NoiseAllowance.fit(
+            *(each[rows] for rows in (is_plain, is_noisy) for each in (novelty, found["noise"]))
+        )
+        namers = ["comparator", *(["outline"] if "outline" in self.shares_ else [])]
+        self.namer_ = max(
+            namers, key=lambda n: np.mean((found[f"{n} type"] == tags.types)[is_plain])
+        )
 
     def held_out(
         self, profiles: Array, rows: Array, *, as_strangers: bool = False
     ) -> tuple[Array, Array]:
-        tags = _tags(self.folds_[rows], self.types_[rows] if as_strangers else -1)
-        novelty, closest = run_tagged(self.rule, profiles, tags, "novelty", "type")
+        none, tags = np.full(len(rows), NONE), self.tags_[rows]
+        left_out = self._left_out(
+            rows, *((none, tags.types) if as_strangers else (tags.folds, none))
+        )
+        novelty, closest = self._held_out_program.run(profiles, "novelty", "type", **left_out)
         return novelty, closest
 
-    def rule(self, x: Value, tag: Value | None = None) -> dict[str, Value]:
-        detail = self.detail_.rule(x, tag)
-        results = [
-            detail if view is self.detail_ else view.rule(x, tag) for view, _, _ in self.terms_
-        ]
-        first, *rest = (
-            (result["novelty"] - centre) * scale
-            for result, (_, centre, scale) in zip(results, self.terms_, strict=True)
-        )
-        leading = results[-1] if self.outline_weight_ > 0.5 else detail
-        return {**detail, **leading, "novelty": sum(rest, first)}
+    def rule(self, x: Value, **left_out: Value) -> dict[str, Value]:
+        evidence, front = self._evidence(x, **left_out), self.bank_.front
+        judged = {name: view.judge(evidence) for name, view in self.views_.items()}
+        novelty = -self.allowance_.at(_noise(evidence))
+        for name, share in self.shares_.items():
+            novelty = novelty + self._term(name, judged[name]["novelty"])
+            # The comparator has no place for unknown examples, so the detail view speaks for it.
+            speaker = name if "lead" in judged[name] else "detail"
+            if "lead" in judged[speaker]:
+                novelty = novelty + judged[speaker]["lead"] * (share / self.spreads_[speaker])
 
-    def _check_options(self) -> None:
+        found, shape = evidence.candidates, (-1, *self.shape_[:-1], front.cells)
+        likelier = found.templates[:, :, 0].per_row(evidence.odds.argmax())
+        places = evidence.echo.start + np.arange(0, front.window, front.oversampling)
+        return {
+            "novelty": novelty,
+            "type": judged[self.namer_]["type"],
+            "features": self.bank_.features(evidence.echo),
+            "seen": found.seen.reshape(*shape),
+            "expected": likelier.reshape(*shape),
+            "places": places.astype(np.float32),
+        }
+
+    def _evidence(self, x: Value, **given: Value) -> Evidence:
+        front, left_out = self.bank_.front, LeftOut(**given)
+        if self.aspect_error_ is not None:
+            reach = ASPECT_ERRORS * self.aspect_error_ + ASPECT_MARGIN_DEG
+            left_out = replace(left_out, reach_deg=reach)
+        echo = front.echo(x)
+        found = self.bank_.search(echo, left_out.penalty(self.slot_tags_))
+        odds, features = compare(found, front.channels, front.cells, shipped_weights())
+        return Evidence(echo, left_out, found, odds, features)
+
+    def _term(self, name: str, novelty: Scores) -> Scores:
+        return (novelty - self.centres_[name]) * (self.shares_[name] / self.spreads_[name])
+
+    def _left_out(self, rows: Array, folds: Array, types: Array) -> dict[str, Array]:
+        given = {"fold": folds, "type_number": types}
+        if self.aspect_error_ is not None:
+            errors = np.random.default_rng(0).normal(0, self.aspect_error_, len(rows))
+            given["aspect_deg"] = self.tags_.aspect_deg[rows] + errors
+        return given
+
+    @cached_property
+    def _held_out_program(self) -> Program:
+        none = np.zeros(0, dtype=np.int64)
+        return compile_rule(self.rule, self.shape_, **self._left_out(none, none, none))
+
+    def _checked_views(self) -> set[str]:
         if self.templates < 1:
             raise RangeguardError(f"templates must be positive, not {self.templates}")
-        for name, value in self.get_params().items():
-            is_share = value is None or (isinstance(value, int | float) and 0 <= value <= 1)
-            if name.endswith("_weight") and not is_share:
-                raise RangeguardError(f"{name} must be from 0 to 1, not {value!r}")
+        names = set(str(self.views).lower().replace(" ", "").split(","))
+        for name in sorted(names - set(VIEWS)):
+            raise RangeguardError(f"views has {name!r}; choose from {', '.join(VIEWS)}")
+        return names
 
 
-def _tags(folds: Array, types: Array | int = -1) -> Array:
-    return np.column_stack(np.broadcast_arrays(folds, types))
+def _noise(evidence: Evidence) -> Value:
+    return (evidence.echo.noise.mean((1, 2)) + FLOOR).log()
 
 
-def _first_copies(entries: Entries) -> Array:
+def _spread(novelty: Array, is_stranger: Array) -> float:
+    """The standard deviation within known targets and within strangers."""
+    groups = (novelty[rows] for rows in (is_stranger, ~is_stranger) if rows.any())
+    return float(np.sqrt(np.mean([group.var() for group in groups]))) + 1e-6
+
+
+def _first_copies(profiles: Array, types: Array) -> Array:
     """The rows without repeats, which would crowd out the other neighbours."""
-    rows = range(len(entries))
-    first = {(entries.types[row], hash(entries.values[row].tobytes())): row for row in rows[::-1]}
+    rows = range(len(profiles))
+    first = {(types[row], hash(profiles[row].tobytes())): row for row in rows[::-1]}
     return np.sort(list(first.values()))
-
-
-def _outline_share(detail: Detail, outline: Callable[[], Outline], entries: Entries) -> float:
-    sample = entries[evenly(np.arange(len(entries)), 600)]
-    share = float(np.interp(_stretches_noticed(detail, sample), [FAMILIES, INDIVIDUALS], [1, 0]))
-    if share == 0:
-        return share
-    # Heavy speckle hides a stretch too, but there the details still tell the types apart best.
-    by_detail, by_outline = (
-        np.mean(
-            run_tagged(view.rule, sample.values, _tags(sample.folds), "type")[0] == sample.types
-        )
-        for view in (detail, outline())
-    )
-    return share * float(np.interp(by_detail - by_outline, [NO_LEAD, CLEAR_LEAD], [1, 0]))
-
-
-def _stretches_noticed(detail: Detail, sample: Entries) -> float:
-    """How often the detail view finds a longer or shorter copy of a held-out profile more novel.
-
-    Near 1, the types are individuals of one size. Near 1/2, they are families of many sizes.
-    """
-    count, cells = sample.values.shape
-    peaks = sample.values.argmax(axis=1)[:, None]
-
-    def resampled(factor: Array) -> Array:
-        # Both sets are interpolated, so that its smoothing cannot tell them apart.
-        places = peaks + (np.arange(cells) - cells // 2) * factor[:, None] + 0.25
-        left = np.floor(places).astype(int)
-        below, above = (np.take_along_axis(sample.values, (left + k) % cells, 1) for k in (0, 1))
-        return np.asarray(below + (above - below) * (places - left))
-
-    signs = np.resize([1.0, -1.0], count)
-    copies = np.concatenate([resampled(1.005**signs), resampled(STRETCH**signs)])
-    # The echo term notices a stretch of any ship that the library has met, even in a family.
-    rule = partial(detail.rule, echoes=False)
-    novelty = run_tagged(rule, copies, _tags(np.tile(sample.folds, 2)), "novelty")[0]
-    return float(np.mean(novelty[count:] > novelty[:count]))

@@ -1,66 +1,76 @@
-"""What the two views of `match` share."""
+"""What the views of `match` share: the library's rows, what is left out of it, and the evidence."""
 
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Protocol, Self
 
 import numpy as np
 
 from rangeguard.core.profiles import Array
-from rangeguard.graph import Value, compile_rule
+from rangeguard.detectors.match.front import Echo
+from rangeguard.detectors.match.templates import FAR, Candidates
+from rangeguard.graph import Value, stack
 
-# Added to a log distance or taken from a similarity, this puts an entry behind all real ones.
-FAR = 1e6
+# Stands for no fold, no type or no block.
+NONE = -1
 
 
 @dataclass(frozen=True)
-class Entries:
-    """Library profiles, block by block."""
+class Tags:
+    """What is known of each library row. An aspect that is not known is NaN."""
 
-    values: Array
     types: Array
     blocks: Array
     folds: Array
+    aspect_deg: Array
 
-    def __len__(self) -> int:
-        return len(self.values)
+    def __getitem__(self, rows: Array) -> Self:
+        return type(self)(*(getattr(self, each.name)[rows] for each in fields(self)))
 
-    def __getitem__(self, rows: Array) -> "Entries":
-        return Entries(self.values[rows], self.types[rows], self.blocks[rows], self.folds[rows])
 
-    def thinned(self, quota: int) -> "Entries":
-        """At most `quota` evenly spaced profiles of each type.
+@dataclass(frozen=True)
+class LeftOut:
+    """The library rows that each profile must not be compared with. Each value is (n,)."""
 
-        Averages of neighbours would be smoother than any field profile, and so match none well.
-        """
-        groups = (np.flatnonzero(self.types == number) for number in np.unique(self.types))
-        return self[np.concatenate([evenly(rows, quota) for rows in groups])]
+    fold: Value | None = None
+    type_number: Value | None = None
+    block: Value | None = None
+    aspect_deg: Value | None = None
+    reach_deg: float = 180.0
+    """Rows further than this from the profile's aspect are left out, where both are known."""
+
+    def penalty(self, tags: Tags) -> Value | None:
+        """(n, rows): FAR where a row is left out."""
+        pairs = (self.fold, tags.folds), (self.type_number, tags.types), (self.block, tags.blocks)
+        masks = [
+            own[:, None].astype(np.int32).equals(theirs.astype(np.int32))
+            for own, theirs in pairs
+            if own is not None
+        ]
+        if self.aspect_deg is not None and self.reach_deg < 180:
+            own, theirs = self.aspect_deg * (np.pi / 180), np.radians(tags.aspect_deg)
+            cosines = stack([own.cos(), own.sin()]) @ np.array([np.cos(theirs), np.sin(theirs)])
+            masks.append(cosines < float(np.cos(np.radians(self.reach_deg))))
+        if not masks:
+            return None
+        for mask in masks[1:]:
+            masks[0] = masks[0] | mask
+        return masks[0].astype(np.float32) * FAR
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What is found for a batch of profiles once, for all the views."""
+
+    echo: Echo
+    left_out: LeftOut
+    candidates: Candidates
+    odds: Value
+    """(n, 2): the comparator's log odds that each candidate is the profile's type."""
+    features: Value
+    """(n, width): what the comparator saw in the likelier."""
 
 
 class View(Protocol):
-    def rule(self, x: Value, fold: Value | None = None) -> dict[str, Value]:
-        """`novelty` and `type` of raw profiles, against the library without `fold` if given."""
-
-
-def run_tagged(rule: "TaggedRule", values: Array, tags: Array, *outputs: str) -> list[Array]:
-    """Run a rule that takes, beside each row, the tag of the entries that it must not use."""
-    program = compile_rule(lambda x, tag: rule(x, tag), values.shape[1], tag=tags)
-    return program.run(values, *outputs, tag=tags)
-
-
-class TaggedRule(Protocol):
-    def __call__(self, x: Value, tag: Value, /) -> dict[str, Value]: ...
-
-
-def without(tag: Value, folds: Array, types: Array) -> Value:
-    """The penalty for a tag of two columns: a fold and a type."""
-    return penalty(tag[:, 0], folds).maximum(penalty(tag[:, 1], types))
-
-
-def penalty(tag: Value, entry_tags: Array) -> Value:
-    """(n, entries): FAR where an entry carries the row's tag."""
-    return tag[:, None].equals(entry_tags).astype(np.float32) * FAR
-
-
-def evenly(rows: Array, count: int) -> Array:
-    """At most `count` of the rows, evenly spaced."""
-    return rows.take(np.linspace(0, len(rows) - 1, min(count, len(rows))).round().astype(int))
+    def judge(self, evidence: Evidence) -> Mapping[str, Value]:
+        """`novelty`, (n,). Optionally the `type`, and the `lead` of a nearer unknown example."""

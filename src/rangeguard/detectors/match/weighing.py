@@ -1,0 +1,66 @@
+"""Weighs the views by how well they tell the library's own types apart, and levels out noise."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from rangeguard.core.profiles import Array
+from rangeguard.graph import Value
+
+# A view with less of the weight than this is not worth its time.
+LEAST_SHARE = 0.03
+# Without a second type, the comparator's median log odds on held-out profiles decide. These are
+# where the outline view has its least and its greatest share, from simulated worlds.
+FAMILIAR, UNFAMILIAR = 2.0, 1.0
+NOISE_STEPS = 6
+LEVELLED_QUANTILE = 0.9
+
+
+def by_separation(scores: Mapping[str, Array], is_stranger: Array) -> dict[str, float]:
+    """Shares in proportion to the square of each view's d' between strangers and known targets.
+
+    A regression could also use how the views correlate, but fits the few types that it sees.
+    """
+    shares = {}
+    for name, novelty in scores.items():
+        strange, known = novelty[is_stranger], novelty[~is_stranger]
+        gap = max(float(strange.mean() - known.mean()), 1e-6)
+        shares[name] = gap**2 / (float(strange.var() + known.var()) + 1e-6)
+    return shares
+
+
+def by_familiarity(comparator_novelty: Array) -> dict[str, float]:
+    """Shares for a library of one type: details count as far as its profiles repeat each other."""
+    outline = float(np.interp(-np.median(comparator_novelty), [UNFAMILIAR, FAMILIAR], [1, 0.05]))
+    return {"comparator": (1 - outline) * 0.55, "detail": (1 - outline) * 0.45, "outline": outline}
+
+
+def normalised(shares: Mapping[str, float]) -> dict[str, float]:
+    """The shares that are worth having, with a sum of 1."""
+    kept = {k: share for k, share in shares.items() if share >= LEAST_SHARE * sum(shares.values())}
+    return {name: share / sum(kept.values()) for name, share in kept.items()}
+
+
+@dataclass(frozen=True)
+class NoiseAllowance:
+    """How much more novel known targets look as their noise rises: a broken line."""
+
+    knots: Array
+    slopes: Array
+
+    @classmethod
+    def fit(cls, clean: Array, clean_noise: Array, noisy: Array, noise: Array) -> Self:
+        """From the novelty and log noise of held-out profiles, as they are and with noise added."""
+        usual, start = np.quantile(clean, LEVELLED_QUANTILE), np.quantile(clean_noise, 0.9)
+        beyond = np.flatnonzero(noise > start)
+        steps = np.array_split(beyond[np.argsort(noise[beyond])], NOISE_STEPS)
+        steps = [rows for rows in steps if len(rows) >= 10]
+        knots = np.array([start, *(np.median(noise[rows]) for rows in steps)])
+        rises = [0, *(np.quantile(noisy[rows], LEVELLED_QUANTILE) - usual for rows in steps)]
+        slopes = np.diff(np.maximum.accumulate(rises)) / (np.diff(knots) + 1e-6)
+        return cls(knots, np.diff(slopes, prepend=0, append=0))
+
+    def at(self, noise: Value) -> Value:
+        return ((noise[:, None] - self.knots).relu() * self.slopes).sum()

@@ -1,0 +1,1 @@
+"""Makes the weights of `match`'s comparator: `python -m rangeguard.pretraining FOLDER`."""
