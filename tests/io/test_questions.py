@@ -20,6 +20,8 @@ def save_each(paths, x):
     [
         ("B-1 B-2 B-52 F-15", "B-1 B-2 B-52 F-15"),
         ("B-52_1 B-52_2 F-15_1", "B-52 B-52 F-15"),
+        ("2S1 2S3 BRDM_2 ZSU_23_4", "2S1 2S3 BRDM_2 ZSU_23_4"),
+        ("Type_052 Type_055", "Type_052 Type_055"),
         ("car_1 car_2 van_1", "car car van"),
         ("monday/F15 tuesday/F15 tuesday/F16", "F15 F15 F16"),
         ("monday/F15 tuesday/F15", "F15 F15"),

@@ -42,4 +42,4 @@ def input_files(paths: Paths, **options: Unpack[ReadOptions]) -> list[Path]:
 def write_native(data: Profiles, path: StrPath) -> None:
     """Write the profiles and all that is known of them as an .npz, whole or not at all."""
     with atomic_write(path) as file:
-        np.savez(file, profiles=data.profiles, **data.columns, **data.facts)
+        np.savez(file, profiles=data.profiles, allow_pickle=False, **data.columns, **data.facts)

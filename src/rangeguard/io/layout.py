@@ -59,7 +59,7 @@ class Layout:
                     raise RangeguardError(f"row {start + row} (from 0) has no {role}; {remedy}")
         if self.track_prefix:
             known["tracks"] = np.strings.add(self.track_prefix, known["tracks"].astype(str))
-        said = {ROLES[role]: values for role, values in known.items()} | self.facts
+        said: dict[str, Any] = {ROLES[role]: each for role, each in known.items()} | self.facts
         if self.pulses:
             return integrate(cells, pulses=self.pulses, source=f"from row {start}", **said)
         return Profiles(cells, **said)

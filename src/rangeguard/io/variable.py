@@ -112,7 +112,7 @@ class Variable:
         name = (self.columns and self.columns.names[first]) or f"column {first}"
         if self.columns and first in self.columns.text:
             return replace(Variable.of(name, self.columns.text[first]), is_attached=True)
-        index = (ALL, *[0] * (len(self.shape) - 2), positions)
+        index: Any = (ALL, *[0] * (len(self.shape) - 2), positions)
         load = functools.cache(lambda: np.vstack([rows[index] for rows in self.blocks()]))
         name = f"columns {first} to {more[-1]}" if more else name
         shape = (self.shape[0], len(positions))

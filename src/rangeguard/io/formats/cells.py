@@ -88,6 +88,7 @@ def name(cell: Cell) -> str:
     text = " ".join(unicodedata.normalize("NFKC", str(cell)).split())
     if _SCIENTIFIC.fullmatch(text):  # As NumPy and MATLAB print every number by default.
         text = str(float(text))
+    text = text.replace(" ", "") if re.fullmatch(r"\d{1,3}( \d{3})+", text) else text
     return re.sub(r"^(-?\d+)[.,](?!000$)0+$", r"\1", text)
 
 

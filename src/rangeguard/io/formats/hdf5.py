@@ -123,8 +123,7 @@ def _without_rereading(variable: Variable, chunk: list[int], stack: ExitStack) -
 
 def _octave(group: dict[str, Node]) -> Node:
     """Octave saves each variable as a group of its type and its column-major value."""
-    kind, value = group["type"], group["value"]
-    kind = kind.load().item() if isinstance(kind, Variable) else ""
+    kind, value = next(flatten(group["type"])).load().item(), group["value"]
     if "sparse" in kind:
         return matlab_object(kind)
     if isinstance(value, dict) and kind == "cell":

@@ -37,7 +37,7 @@ def flatten(node: Node, name: str = "") -> Iterator[Variable]:
 def characters(codes: Array) -> Variable:
     """The rows of a matrix of UTF-8, UTF-16 or UTF-32 code units, as text."""
     codec = {1: "utf-8", 2: "utf-16-le"}.get(codes.itemsize, "utf-32-le")
-    rows = np.atleast_2d(codes).astype(f"<u{min(codes.itemsize, 4)}") if codes.size else []
+    rows: Any = np.atleast_2d(codes).astype(f"<u{min(codes.itemsize, 4)}") if codes.size else []
     try:
         return Variable.of("", [row.tobytes().decode(codec).strip("\0 \t\r\n") for row in rows])
     except UnicodeDecodeError:

@@ -24,7 +24,7 @@ _SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
 class Table:
     """A table's layout, found from its first rows. `start` is the line of its first data."""
 
-    def __init__(self, head: list[Row]) -> None:
+    def __init__(self, head: Sequence[Row]) -> None:
         head = [(line, cells) for line, cells in head if not all(map(is_blank, cells))]
         rows = [cells for _, cells in head]
         first = _first_data_row(rows) if rows else 0
@@ -94,7 +94,7 @@ def name_columns(table: Variable, names: list[str], text: dict[int, Names], mark
     """Give a matrix its headings, and the names for the codes in its `text` columns."""
     if not table.size:
         raise RangeguardError("has a header but no data; give a file that holds profiles")
-    codes = table.column(*text).load().real.astype(int).T if text else []
+    codes = table.column(*text).load().real.astype(int).T if text else np.empty(0)
     table.columns = Columns(names)
     for (at, known), found in zip(text.items(), codes, strict=True):
         table.columns.text[at], respelled = known.spelled(found, mark)
@@ -128,7 +128,8 @@ def _header(above: list[Sequence[Cell]], width: int, data: Sequence[Cell]) -> li
     filled = sum(not is_blank(cell) for cell in data)
     full = [[name(cell) for cell in row] for row in reversed(above)]
     full = [row for row in full if 2 * sum(map(bool, row)) >= filled] or [[""] * width]
-    full.sort(key=lambda row: (row[0].startswith("!"), -min(width, len(set(row)))))
+    full = [row for row in full if not row[0].startswith("!")] or full[:1]
+    full.sort(key=lambda row: -min(width, len(set(row))))
     if full[0][0] in ("#", "%", "!") and len(full[0]) > width:
         del full[0][0]
     # R gives the row names no heading.

@@ -47,9 +47,8 @@ class Decider:
 def _kind(layout: Layout) -> object:
     """Files that differ in any of this may differ in how they are read."""
     samples, roles = layout.samples, frozenset(each.role for each in layout.beside)
-    with blame(layout.path):
-        is_small = samples.size // samples.shape[0] <= MAX_PROFILES // 8
-        is_negative = is_small and np.mean(samples.fetch(0, slice(8)).real < 0) > 0.75
+    longer = 0 if samples.shape[0] >= samples.shape[-1] else len(samples.shape) - 1
+    is_negative = np.mean(samples.fetch(longer, slice(64)).real < 0) > 0.75
     heading = samples.columns and samples.columns.names[-1].rstrip("0123456789")
     form = samples.is_vector and samples.shape[0], samples.dtype.kind == "c", samples.axes, heading
     units = samples.units, words(samples.name) & NAMED_UNITS, is_negative

@@ -93,17 +93,17 @@ def _names(files: list[Path], is_one_each: bool, place: str) -> list[str]:
     names = [_subject(file.stem) for file in files]
     stems = [re.sub(r"[-_]?[0-9]+$", "", name) for name in names]
     numbers = defaultdict(set)
-    # A counter is padded or follows another number; F16 and class_1 are whole names.
     counted = set(stems) if place == "prefix" else set()
     for name, stem in zip(names, stems, strict=True):
-        if re.fullmatch(r"[-_]?0\d+", end := name[len(stem) :]) or (end and re.search(r"\d", stem)):
+        end = name[len(stem) :] * (role_of(stem) != "labels")  # class_1 is a whole name.
+        if re.fullmatch(r"[-_]?0\d+", end):
             counted.add(stem)
-        elif end and not (stem and end.isdecimal()) and role_of(stem) != "labels":
+        elif end and not (stem and end.isdecimal()):  # So is F16.
             numbers[stem].add(int(end.lstrip("-_")))
     runs = [each for stem, each in numbers.items() if stem not in counted]
     is_run = all(min(each) <= 1 and max(each) - min(each) < len(each) for each in runs)
     is_shared = any(len(each) > 1 for each in runs)
-    are_designations = all(len(stem) < 3 + stem[:1].isupper() for stem in numbers)
+    are_designations = all(re.fullmatch(r"[A-Z]?[A-Za-z]{0,2}", stem) for stem in numbers)
     if (is_one_each and is_shared) or (is_run and not are_designations):
         counted |= numbers.keys()
     elif is_shared and is_run == are_designations and not place:
