@@ -63,10 +63,13 @@ def test_numbers_in_names_keep_their_grouping(library):
 
 def test_copies_are_traced_past_bad_rows(library):
     again = library[10:13].replace(profiles=np.roll(library.profiles[10:13] * 3, 7, axis=1))
-    result = audit(with_profiles(concatenate([library, again], "both"), [0, 1], [[np.nan], [0]]))
+    result = audit(
+        with_profiles(concatenate([library, again], "both"), [0, 1, 2], [[np.nan], [0], [255]])
+    )
     assert [(each.kind, each.rows, each.details) for each in result.faults] == [
         ("corrupt", [0], {}),
         ("no-target", [1], {}),
+        ("no-target", [2], {}),
         ("near-copies", [600, 601, 602], {"copy_of": [10, 11, 12]}),
     ]
 

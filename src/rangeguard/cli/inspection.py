@@ -22,7 +22,7 @@ def inspect(
     data: Annotated[list[Path], typer.Argument(help="Files or folders of data, or one model.")],
     reading: dict[str, Any],
 ) -> None:
-    """Say how data was read and what is wrong with it, or describe a model."""
+    """Say how data was read, or describe a model."""
     if rejector := sole_model(data):
         for line in _lines(rejector, data[0]):
             say(line)

@@ -94,13 +94,16 @@ def _findings(data: Profiles) -> Iterator[Finding]:
 
 
 def _bad_rows(rows: Rows) -> Iterator[Finding]:
+    profiles = rows.data.profiles.reshape(len(rows), -1)
+    is_flat = profiles.min(axis=1) == profiles.max(axis=1)
+    causes = dict.fromkeys(np.flatnonzero(is_flat).tolist(), "has one value in every cell")
     by_cause = defaultdict(list)
-    for row, cause in rows.data.bad_rows().items():
+    for row, cause in (causes | rows.data.bad_rows()).items():
         by_cause[cause].append(row)
-    for cause, bad in by_cause.items():
+    for cause, bad in sorted(by_cause.items(), key=lambda item: min(item[1])):
         subject = "one profile" if len(bad) == 1 else f"each of {len(bad):,} profiles"
         yield Finding(
-            "corrupt" if rows.data.profiles[bad[0]].any() else "no-target",
+            "no-target" if is_flat[bad].all() else "corrupt",
             True,
             f"{subject} {cause}",
             "repair or remove these rows",

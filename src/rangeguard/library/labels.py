@@ -130,8 +130,8 @@ def _confusions(
 def _exceeds_chance(rows: Rows, margins: Array) -> bool:
     """Whether a sound library would hardly have so many suspects, or so clear a one."""
     margins = margins[np.unique(rows.recordings, return_index=True)[1]]
-    suspects = np.sum(margins > SUSPECT_MARGIN)
-    near_misses = np.sum(margins > 0) - suspects
+    suspects = int(np.sum(margins > SUSPECT_MARGIN))
+    near_misses = int(np.sum(margins > 0)) - suspects
     expected = CHANCE_SUSPECTS * near_misses + 1
     is_distinct = near_misses < DISTINCT_NEAR_MISSES * len(margins)
     is_certain = is_distinct and margins.max() > CERTAIN_MARGIN

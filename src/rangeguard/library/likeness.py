@@ -107,8 +107,8 @@ class Likeness:
         members = {self.types[group[0]]: group for group in groups}
         result = np.full(len(types), np.inf)
         for rows in rows_by_type(types):
-            if len(candidates := members.get(types[rows[0]], [])) >= NEIGHBOURS:
-                distances = self._nearest(rows, np.asarray(candidates), NEIGHBOURS)[1]
+            if len(candidates := members.get(types[rows[0]], references[:0])) >= NEIGHBOURS:
+                distances = self._nearest(rows, candidates, NEIGHBOURS)[1]
                 result[rows] = np.log(distances + 1e-6).mean(axis=1)
         return result
 
@@ -144,12 +144,12 @@ def _levels(profiles: Array) -> Array:
 
 
 def _centre(amplitude: Array) -> Array:
-    """The middle of what stands above the noise, as a phase. Strong scatterers count no extra,
-    since their flashes would move it."""
+    """The middle of what stands above the noise, as a phase."""
     smooth = gaussian_filter1d(amplitude, 1.5, mode="wrap")
     noise = np.quantile(smooth, 0.25, axis=1) + 1.5 * np.median(np.abs(np.diff(amplitude)), axis=1)
+    # Strong scatterers count no extra, since their flashes would move the middle.
     excess = np.clip(smooth - noise[:, None], 0, smooth.mean(axis=1, keepdims=True))
-    return np.angle(fft.rfft(excess**2)[:, 1])
+    return np.asarray(np.angle(fft.rfft(excess**2)[:, 1]))
 
 
 def _scatter(steps: Array) -> Array:
