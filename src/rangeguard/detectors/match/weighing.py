@@ -11,9 +11,10 @@ from rangeguard.graph import Value
 
 # A view with less of the weight than this is not worth its time.
 LEAST_SHARE = 0.03
-# Without a second type, the comparator's median log odds on held-out profiles decide. These are
-# where the outline view has its least and its greatest share, from simulated worlds.
-FAMILIAR, UNFAMILIAR = 2.0, 1.0
+# Without a second type, the comparator's median log odds on held-out profiles set the shares. The
+# first of each pair suited simulated ship classes, and the second single vehicles and aircraft.
+FAMILIARITY = (0.0, 0.6)
+LONE_SHARES = {"comparator": (0.35, 0.5), "detail": (0.0, 0.5), "outline": (0.65, 0.0)}
 NOISE_STEPS = 6
 LEVELLED_QUANTILE = 0.9
 
@@ -33,8 +34,8 @@ def by_separation(scores: Mapping[str, Array], is_stranger: Array) -> dict[str, 
 
 def by_familiarity(comparator_novelty: Array) -> dict[str, float]:
     """Shares for a library of one type: details count as far as its profiles repeat each other."""
-    outline = float(np.interp(-np.median(comparator_novelty), [UNFAMILIAR, FAMILIAR], [1, 0.05]))
-    return {"comparator": (1 - outline) * 0.55, "detail": (1 - outline) * 0.45, "outline": outline}
+    odds = -np.median(comparator_novelty)
+    return {name: float(np.interp(odds, FAMILIARITY, ends)) for name, ends in LONE_SHARES.items()}
 
 
 def normalised(shares: Mapping[str, float]) -> dict[str, float]:
