@@ -1,27 +1,39 @@
-"""Measures the figures in docs/match.md.
+"""Measures the tables of docs/match.md.
 
-    python benchmarks/match_figures.py DATA [TABLE ...]
+    python benchmarks/match_figures.py DATA [TABLE ...] [--update docs/match.md]
 
-DATA holds mstar/ (train.npz, test.npz, libraries.json) and three-class/. The tables are
-vehicles, fleets, ablation, strangers, enroll and tracks; all of them by default.
+DATA holds sequences.npz, mstar/ and three-class/. By default it measures every table.
 """
 
+import argparse
 import json
-import sys
+import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from pages import show
+from paper_studies import studies
+from paper_tables import CONDITIONS
 
 from rangeguard import Profiles, Rejector, read
-from rangeguard.experiments.degrade import cropped, noisy
+from rangeguard.detectors import Match
+from rangeguard.detectors.match.detector import VIEWS
+from rangeguard.experiments import Method, benchmark, summarise
 from rangeguard.experiments.export import markdown_table
-from rangeguard.metrics import auc, evaluate
+from rangeguard.metrics import auc
 from rangeguard.simulate import simulate
 
 Rows = Iterator[list[str]]
 RATES = ["AUC", "False alarms", "Unknowns caught"]
+ABLATIONS = {
+    "All four": VIEWS,
+    **{f"No {view}": [other for other in VIEWS if other != view] for view in VIEWS},
+    "No network": ["detail", "outline"],
+}
 
 
 def of_types(data: Profiles, types) -> Profiles:
@@ -34,13 +46,9 @@ def vehicle_settings(folder: Path):
     return [(train, types, test) for types in libraries.values()]
 
 
-def fleet_settings(fleet: str, per_type: int):
-    train, test = simulate(fleet, per_type=per_type)
-    types = np.unique(train.labels)
-    if fleet == "ships":
-        return [(train, [name], test) for name in types]
-    draws = np.random.default_rng(0)
-    return [(train, list(draws.choice(types, 6, replace=False)), test) for _ in range(4)]
+def ship_settings():
+    train, test = simulate("ships", per_type=2000)
+    return [(train, [name], test) for name in np.unique(train.labels)]
 
 
 def rates(rejector: Rejector, test: Profiles, types) -> list[float]:
@@ -53,154 +61,100 @@ def mean_row(name: str, results) -> list[str]:
     return [name, *(f"{100 * value:.1f}" for value in np.mean(results, axis=0))]
 
 
-def vehicles(folder: Path) -> Rows:
-    yield ["Condition", *RATES]
-    results: dict[str, list] = {}
+def ablation(folder: Path) -> Rows:
+    methods = [Method(name, "match", {"views": ",".join(v)}) for name, v in ABLATIONS.items()]
+    wanted = {name: source for name, source in CONDITIONS.items() if name != "track"}
+    runs = defaultdict(list)
+    with tempfile.TemporaryDirectory() as store:
+        for study in studies(folder):
+            if study.name in {name for name, _ in wanted.values()}:
+                plan = replace(study.plan, methods=methods, repeats=1, with_match=False)
+                results = benchmark(study.protocol, study.data, store, plan)
+                runs[study.name] += results.experiments[study.protocol].runs
+    aucs = {
+        name: [summarise(runs[study], "auc", method=m, condition=own).mean for m in ABLATIONS]
+        for name, (study, own) in wanted.items()
+    }
+    aucs["mean"] = np.mean(list(aucs.values()), axis=0)
+    yield ["AUC", *ABLATIONS]
+    yield from ([name, *(f"{value:.1f}" for value in row)] for name, row in aucs.items())
+
+
+def libraries(folder: Path) -> Rows:
+    """Libraries that say less about themselves, or have fewer types."""
+    yield ["Library", *RATES]
+    results = defaultdict(list)
+
+    def measure(name, library, test, types):
+        results[name].append(rates(Rejector().fit(library), test, types))
+
     for train, types, test in vehicle_settings(folder):
         library = of_types(train, types)
-        rejector = Rejector().fit(library)
         shuffled = np.random.default_rng(0).permutation(library.profiles)
-        by_track = evaluate(rejector, test, by_track=True)
-        # Alternate 30 degree sectors recalibrate and are judged, so that no view is in both.
-        is_field = test.aspect_deg // 30 % 2 == 0
-        measured = {
-            "plain": rates(rejector, test, types),
-            "cropped": rates(Rejector().fit(cropped(library)), cropped(test), types),
-            "noisy": rates(rejector, noisy(test, 0), types),
-            "track": [by_track.auc, by_track.false_alarms, by_track.unknowns_caught],
-            "shuffled, no metadata": rates(Rejector().fit(shuffled), test, types),
-            "after calibrate": rates(
-                rejector.calibrate(of_types(test[is_field], types)), test[~is_field], types
-            ),
-        }
-        for name, values in measured.items():
-            results.setdefault(name, []).append(values)
-    yield from (mean_row(name, values) for name, values in results.items())
+        measure("Six vehicles, shuffled, with no metadata", shuffled, test, types)
+        in_power = (data.replace(profiles=data.profiles**2) for data in (library, test))
+        measure("Six vehicles, in unnamed power", *in_power, types)
+        measure("Two vehicles", of_types(train, types[:2]), test, types[:2])
+        measure("One vehicle", of_types(train, types[-1:]), test, types[-1:])
+    for train, types, test in ship_settings():
+        measure("One simulated ship class", of_types(train, types), test, types)
     train, test = (read(folder / "three-class" / f"{n}_hrrp.mat") for n in ("Train", "Test"))
-    pairs = [np.setdiff1d(train.labels, [name]) for name in np.unique(train.labels)]
-    results = [rates(Rejector().fit(of_types(train, pair)), test, pair) for pair in pairs]
-    yield mean_row("three-class set", results)
-
-
-def fleets(_: Path) -> Rows:
-    """The simulator's full size, beside the shallow methods that lead on smaller libraries."""
-    yield ["AUC", "Aircraft (simulated)", "Ships (simulated)"]
-    columns = [fleet_settings("aircraft", 6000), fleet_settings("ships", 12000)]
-    for method in ("match", "kde", "lof"):
-        aucs = [
-            [
-                rates(Rejector(method).fit(of_types(train, types)), test, types)[0]
-                for train, types, test in settings
-            ]
-            for settings in columns
-        ]
-        yield [method, *(f"{100 * value:.3f}" for value in np.mean(aucs, axis=1))]
-
-
-def ablation(folder: Path) -> Rows:
-    yield ["AUC", "Vehicles", "Noisy vehicles", "Aircraft (simulated)", "Ships (simulated)"]
-    variants = {
-        "match": {},
-        "no radius": {"radius_weight": 0},
-        "no rivals": {"rival_weight": 0},
-        "no noise allowance": {"noise_weight": 0},
-        "no echo term": {"echo_weight": 0},
-        "nearest templates only": {
-            f"{term}_weight": 0 for term in ("radius", "rival", "echo", "outline")
-        },
-        "detail view only": {"outline_weight": 0},
-        "outline view only": {"outline_weight": 1},
-    }
-    plain = vehicle_settings(folder)
-    columns = [
-        plain,
-        [(train, types, noisy(test, 0)) for train, types, test in plain],
-        fleet_settings("aircraft", 300),
-        fleet_settings("ships", 2000),
-    ]
-    for name, options in variants.items():
-        aucs = [
-            [
-                rates(Rejector(options=options).fit(of_types(train, types)), test, types)[0]
-                for train, types, test in settings
-            ]
-            for settings in columns
-        ]
-        yield mean_row(name, np.transpose(aucs))
+    for name in np.unique(train.labels):
+        pair = np.setdiff1d(train.labels, [name])
+        measure("Two of the three-class set", of_types(train, pair), test, pair)
+    yield from (mean_row(name, values) for name, values in results.items())
 
 
 def strangers(folder: Path) -> Rows:
     """Each unknown type in turn makes up a tenth of the library, or is given as examples."""
-    yield ["AUC", *(f"{case}, {part}" for case in ("clean", "polluted", "given")
-                    for part in ("that type", "others"))]  # fmt: skip
+    cases, parts = ("Clean", "Polluted", "Given"), ("that type", "others")
+    yield ["AUC", *(f"{case}, {part}" for case in cases for part in parts)]
     draws = np.random.default_rng(0)
-    sets = {
-        "Vehicles": vehicle_settings(folder),
-        "Ships (simulated)": fleet_settings("ships", 2000),
-    }
+    sets = {"Vehicles": vehicle_settings(folder), "Simulated ships": ship_settings()}
     for name, settings in sets.items():
         results = []
         for train, types, test in settings:
-            library, is_known = of_types(train, types), np.isin(test.labels, types)
-            clean = Rejector().fit(library)
+            is_learnt, is_known = np.isin(train.labels, types), np.isin(test.labels, types)
+            clean = Rejector().fit(train[is_learnt], self_test=False)
             for stranger in np.setdiff1d(train.labels, types):
-                extra = of_types(train, [stranger])
-                extra = extra[np.sort(draws.permutation(len(extra))[: len(library) // 9])]
-                polluted = Profiles(
-                    np.r_[library.profiles, extra.profiles],
-                    np.r_[library.labels, draws.choice(types, len(extra))],
-                    None if train.tracks is None else np.r_[library.tracks, extra.tracks],
-                    np.r_[library.aspect_deg, extra.aspect_deg],
-                )
-                fits = [clean, Rejector().fit(polluted), Rejector().fit(library, extra)]
-                parts = [is_known | (test.labels == stranger), test.labels != stranger]
+                extra = draws.permutation(np.flatnonzero(train.labels == stranger))
+                extra = np.sort(extra[: is_learnt.sum() // 9])
+                labels = np.r_[train.labels[is_learnt], draws.choice(types, len(extra))]
+                polluted = train[np.r_[np.flatnonzero(is_learnt), extra]].replace(labels=labels)
+                fits = [
+                    clean,
+                    Rejector().fit(polluted, self_test=False),
+                    Rejector().fit(train[is_learnt], train[extra], self_test=False),
+                ]
+                chosen = [is_known | (test.labels == stranger), test.labels != stranger]
                 scores = [fit.decide(test).novelty for fit in fits]
-                results.append([auc(n[rows], ~is_known[rows]) for n in scores for rows in parts])
+                results.append([auc(n[rows], ~is_known[rows]) for n in scores for rows in chosen])
         yield mean_row(name, results)
 
 
-def enroll(folder: Path) -> Rows:
-    yield ["The sixth type", "Seconds", *RATES]
-    sets = {"Vehicles": vehicle_settings(folder), "Aircraft": fleet_settings("aircraft", 6000)[:1]}
-    for name, settings in sets.items():
-        results = {"fit": [], "enroll": []}
-        for train, types, test in settings:
-            works = {
-                "enroll": (Rejector().fit(of_types(train, types[:5])).enroll, types[5:]),
-                "fit": (Rejector().fit, types),
-            }
-            for work, (learn, taught) in works.items():
-                data, start = of_types(train, taught), time.perf_counter()
-                rejector = learn(data)
-                results[work].append([time.perf_counter() - start, *rates(rejector, test, types)])
-        for work, values in results.items():
-            label, *cells = mean_row(f"{name}, {work}", np.array(values)[:, 1:])
-            yield [label, f"{np.mean(values, axis=0)[0]:.2f}", *cells]
+def shares(folder: Path) -> Rows:
+    yield ["Library", *VIEWS, "Seconds to fit"]
+    train, types, _ = vehicle_settings(folder)[0]
+    stored = np.load(folder / "sequences.npz")
+    for name, library in {
+        "Six vehicles": of_types(train, types),
+        "Ten sequences, HH": Profiles(stored["profiles"][:, 0], stored["labels"]),
+        "Ten simulated aircraft": simulate("aircraft", per_type=300)[0],
+        "Four simulated ship classes": simulate("ships", per_type=2000)[0],
+    }.items():
+        start = time.perf_counter()
+        found = Match().fit(library).shares_
+        seconds = time.perf_counter() - start
+        yield [name, *(f"{100 * found.get(view, 0):.0f}" for view in VIEWS), f"{seconds:.1f}"]
 
 
-def tracks(_: Path) -> Rows:
-    """Training and test tracks come from one recording, so that only their length differs."""
-    lengths = [1, 3, 10, 30, 100]
-    yield ["False alarms, by track length", *map(str, lengths)]
-    for trained in (10, 100):
-        results = []
-        for seed in range(3):
-            library = simulate("aircraft", per_type=2000, track_length=trained, seed=seed)[0]
-            rejector, row = Rejector().fit(library), []
-            for length in lengths:
-                size = max(300, 20 * length)
-                field = simulate("aircraft", per_type=size, track_length=length, seed=9 + seed)[0]
-                row.append(rejector.decide(field, by_track=True).unknown.mean())
-            results.append(row)
-        yield mean_row(f"library tracks of {trained}", results)
-
-
-TABLES = {
-    table.__name__: table for table in (vehicles, fleets, ablation, strangers, enroll, tracks)
-}
+TABLES = {table.__name__: table for table in (shares, ablation, libraries, strangers)}
 
 if __name__ == "__main__":
-    if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(TABLES):
-        sys.exit(__doc__)
-    for table in sys.argv[2:] or TABLES:
-        print(markdown_table(list(TABLES[table](Path(sys.argv[1])))), end="\n\n", flush=True)
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("tables", nargs="*", help=", ".join(TABLES))
+    parser.add_argument("--update", type=Path, help="a page whose tables to replace")
+    arguments = parser.parse_args()
+    for name in arguments.tables or TABLES:
+        show({name: markdown_table(list(TABLES[name](arguments.data)))}, arguments.update)
