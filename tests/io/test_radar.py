@@ -121,3 +121,10 @@ def test_individuals_and_elevation(x, refused):
 @pytest.mark.parametrize("option", [{"pulses": "2.5"}, {"cell_size": -1}, {"cell_size": "fine"}])
 def test_wrong_numbers_are_named(refused, option):
     refused("a.npz", "is not a positive", **option)
+
+
+def test_an_axis_of_i_and_q(bursts, x, reads_as):
+    np.save("a.npy", np.stack([bursts.real, bursts.imag], axis=-1))
+    reads_as("a.npy", integrate(bursts).profiles, channels="I,Q", pulses=8)
+    np.save("a.npy", np.stack([bursts[:, 0].real.T, bursts[:, 0].imag.T]))
+    reads_as("a.npy", x[:10], channels="re,im")

@@ -23,14 +23,13 @@ def open_mstar(path: Path, stack: ExitStack) -> list[Variable]:
     text = file.read(16384).partition(b"[EndofPhoenixHeader]")[0].decode("latin-1")
     header = {key: value.strip() for key, value in re.findall(r"(?m)^(\w+)=(.*)", text)}
     rows, columns = int(header["NumberOfRows"]), int(header["NumberOfColumns"])
-    if min(rows, columns) < 1:
-        raise ValueError(f"a chip of {rows} x {columns} pixels")
-    require_within(rows * columns, MAX_CHIP_PIXELS, "pixels", "cut out the target")
+    require_within(abs(rows * columns), MAX_CHIP_PIXELS, "pixels", "cut out the target")
     file.seek(int(header["PhoenixHeaderLength"]) + int(header.get("native_header_length", 0)))
-    chip = np.frombuffer(file.read(4 * rows * columns), ">f4").reshape(rows, columns)
+    chip = np.ndarray((rows, columns), ">f4", file.read(4 * abs(rows * columns)))
     turns = _QUARTER_TURNS_TO_BOTTOM[header.get("RadarPosition", "bottom").lower()]
-    stated = [Variable.of(name, header[key]) for key, name in _HEADER.items() if header.get(key)]
-    return [_profile(np.rot90(chip, turns)), *stated]
+    stated = {name: header[key] for key, name in _HEADER.items() if header.get(key)}
+    found = [Variable.of(k, float(v) if k == "cell_m" else v) for k, v in stated.items()]
+    return [_profile(np.rot90(chip, turns)), *found]
 
 
 def open_image(path: Path, stack: ExitStack) -> list[Variable]:
@@ -47,8 +46,7 @@ def open_image(path: Path, stack: ExitStack) -> list[Variable]:
 
 def _profile(chip: Array) -> Variable:
     """The RMS over cross-range of the chip's centre, nearest cell first; the radar is below."""
-    top = max(0, (chip.shape[0] - RANGE_PIXELS) // 2)
-    left = max(0, (chip.shape[1] - CROSS_RANGE_PIXELS) // 2)
+    top, left = np.subtract(chip.shape, (RANGE_PIXELS, CROSS_RANGE_PIXELS)).clip(0) // 2
     centre = chip[top : top + RANGE_PIXELS, left : left + CROSS_RANGE_PIXELS].astype(float)
     profile = np.sqrt(np.mean(centre**2, axis=1))[None, ::-1]
     note = "a SAR chip, reduced to the RMS over cross-range of its centre"

@@ -12,7 +12,7 @@ from rangeguard.io.blame import blame, printable
 from rangeguard.io.formats import open_variables
 from rangeguard.io.infer.choose import choose_profiles, find
 from rangeguard.io.infer.columns import split_columns
-from rangeguard.io.infer.pairs import join_channels, join_parts
+from rangeguard.io.infer.pairs import join_axis, join_channels, join_parts
 from rangeguard.io.infer.sidecars import Sidecars, read_sidecar
 from rangeguard.io.layout import Layout
 from rangeguard.io.names import role_of
@@ -68,10 +68,12 @@ def _arrange(layout: Layout, options: Options) -> None:
     if len(free) > 2 or (len(options.channels) > 1 and not channel_axis):
         raise RangeguardError(
             f"{variable} has an axis that could be channels or pulses, or lacks the one named; "
-            "give --channels with a name for each, as HH,VV, or --pulses with their number"
+            "give --channels with a name for each, as HH,VV or I,Q, or --pulses with their number"
         )
     layout.samples = variable.transposed([free[0], *pulse_axis, *channel_axis, free[1]])
     layout.samples.columns, count = variable.columns, layout.samples.shape[-2]
+    if channel_axis and " ".join(names).lower() in ("i q", "re im", "real imag"):
+        layout.samples, channel_axis = join_axis(layout.samples), []
     if channel_axis:
         names = names if len(names) == count else tuple(str(at + 1) for at in range(count))
         layout.channels = list(map(known.index, wanted)) or list(range(count))

@@ -10,6 +10,7 @@ from rangeguard.io.patterns import is_missing, is_one_hot, is_whole, usable_rows
 from rangeguard.io.variable import Variable
 
 _MOST_CLASSES = 1024
+_VAGUE = words("y el tail hull serial")
 
 
 def fits(source: Variable, count: int) -> bool:
@@ -84,7 +85,7 @@ def choose_source(role: str, sources: list[Variable], count: int, owner: str) ->
             f"choose with --{role} and a name or column number, or give --{role} none"
         )
     # One that is named for the role but does not fit, or unreadable text, must not go unnoticed.
-    found += [each for each in sources if each.role == role and words(each.name) != {"y"}]
+    found += [each for each in sources if each.role == role and not words(each.name) <= _VAGUE]
     found += [each for each in sources if role == "labels" and each.is_unread_text]
     return next(iter(found), None)
 

@@ -137,7 +137,7 @@ def _shows_targets(view: View, other: View) -> bool:
 
 def _outline(view: View) -> tuple[float, float, float]:
     """In nepers: the height of the typical row's hump, the unevenness of its ends, its span."""
-    cells = np.setdiff1d(view.cells.kept, view.cells.doubts)
+    cells = view.cells.kept[2:-2]  # Leakage and stray angles lie at the ends.
     if not view.sample.size or not (rows := usable_rows(view.sample[:, cells]) + 0j).size:
         return 0, 0, 0
     is_decibels = not rows.imag.any() and np.mean(rows.real < 0) > 0.2

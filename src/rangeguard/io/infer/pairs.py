@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -24,10 +25,19 @@ def join_parts(variables: list[Variable]) -> list[Variable]:
     for first, second in _pairs([each.name for each in variables]):
         a, b = variables[first], variables[second]
         if a.shape == b.shape and a.is_numeric and b.is_numeric:
-            whole = a.combined(b, lambda x, y, names=(a.name, b.name): _complex(x, y, *names))  # type: ignore[misc]
-            joined[first] = replace(whole, notes=(*a.notes, f"joined with {b.name!r}"))
-            joined.pop(second, None)
+            joined[first] = a.combined(b, partial(_complex, a.name, b.name))
+            joined[first].notes += (f"joined with {joined.pop(second, b).name!r}",)
     return list(joined.values())
+
+
+def join_axis(variable: Variable) -> Variable:
+    """From rows x ... x (I, Q) x cells, of which either outer axis can be read in parts."""
+
+    def fetch(axis: int, part: slice) -> Array:
+        return cartesian(*np.moveaxis(variable.fetch(axis and axis + 1, part), -2, 0))
+
+    shape = (*variable.shape[:-2], variable.shape[-1])
+    return Variable(variable.name, shape, np.dtype(complex), fetch, ("",) * len(shape))
 
 
 def join_channels(variables: list[Variable], options: Options) -> list[Variable]:
@@ -71,7 +81,7 @@ def _pairs(names: list[str]) -> Iterator[tuple[int, int]]:
             yield at, found[partner]
 
 
-def _complex(first: Array, second: Array, name: str, other: str) -> Array:
+def _complex(name: str, other: str, first: Array, second: Array) -> Array:
     if not words(other).isdisjoint(_PARTS):
         return cartesian(first, second)
     in_degrees = "deg" in words(other) or np.abs(second).max() > 2 * np.pi + 0.01
@@ -83,11 +93,11 @@ def _join_columns(table: Variable) -> Variable:
     if table.columns is None or not (pairs := dict(_pairs(names := table.columns.names))):
         return table
     firsts, seconds = list(pairs), list(pairs.values())
+    join = partial(_complex, names[firsts[0]], names[seconds[0]])
 
     def fetch(axis: int, part: slice) -> Array:
         block = table.fetch(0, ALL if axis else part).astype(complex)
-        parts = block[:, firsts], block[:, seconds]
-        block[:, firsts] = _complex(*parts, names[firsts[0]], names[seconds[0]])
+        block[:, firsts] = join(block[:, firsts], block[:, seconds])
         return block[:, part] if axis else block
 
     columns = replace(table.columns, unused=table.columns.unused | set(seconds))

@@ -13,7 +13,8 @@ _SIZES = {words(f"{start} {name}") for name in _NAMES.split(",") for start in ("
 
 def stated_cell_size(sources: list[Variable]) -> float | None:
     for each in sources:
-        if (said := words(each.name)).difference(METRES) in _SIZES and len(said) > 1 == each.size:
+        is_named = (said := words(each.name)).difference(METRES) in _SIZES and len(said) > 1
+        if is_named and each.size == 1 and each.is_numeric:
             return float(each.load().item()) * (_unit(each, METRES) or 1)
     return None
 
