@@ -1,6 +1,5 @@
 """HDF5 files, with MATLAB 7.3 and Octave's. Nothing that points into another file is followed."""
 
-import functools
 import json
 import math
 from collections.abc import Iterable
@@ -17,7 +16,6 @@ from rangeguard.core.errors import RangeguardError, import_extra
 from rangeguard.io import limits
 from rangeguard.io.formats.nested import Node, characters, flatten, matlab_object, with_objects
 from rangeguard.io.formats.netcdf import open_netcdf
-from rangeguard.io.formats.stored import spool_rows
 from rangeguard.io.limits import MAX_ELEMENTS, require_within
 from rangeguard.io.variable import Variable, cartesian
 
@@ -27,7 +25,8 @@ _NETCDF = {"_NCProperties", "_Netcdf4Dimid", "scale_factor", "add_offset", "_Fil
 
 
 def open_hdf5(path: Path, stack: ExitStack) -> Iterable[Variable]:
-    file = stack.enter_context(h5py.File(path, "r"))
+    # The cache holds a row of long chunks, which each batch would otherwise unpack again.
+    file = stack.enter_context(h5py.File(path, "r", rdcc_nbytes=2**28, rdcc_nslots=10_007))
     seen, containers, attributes = count(1), set(), set()
 
     def visit(item: Any, depth: int) -> Node:
@@ -62,7 +61,7 @@ def open_hdf5(path: Path, stack: ExitStack) -> Iterable[Variable]:
         if h5py.check_ref_dtype(item.dtype) is h5py.Reference:
             require_within(item.size, MAX_ELEMENTS, "cells")
             return [visit(file[reference], depth + 1) for reference in np.ravel(item[()])]
-        return _dataset(item, stack)
+        return _dataset(item)
 
     found = list(flatten(tree := visit(file, 0)))
     is_netcdf = attributes & _NETCDF or path.suffix.lower().startswith(".nc")
@@ -74,7 +73,7 @@ def open_hdf5(path: Path, stack: ExitStack) -> Iterable[Variable]:
     return open_netcdf(path, stack, "h5netcdf") if is_netcdf else found
 
 
-def _dataset(dataset: Any, stack: ExitStack) -> Node:
+def _dataset(dataset: Any) -> Node:
     filters = dataset.id.get_create_plist()
     for code, *_ in map(filters.get_filter, range(filters.get_nfilters())):
         if not h5py.h5z.filter_avail(code):
@@ -102,23 +101,8 @@ def _dataset(dataset: Any, stack: ExitStack) -> Node:
         parts = variable.fetch
         variable.dtype = np.dtype(complex)
         variable.fetch = lambda axis, part: cartesian(*map(parts(axis, part).__getitem__, fields))
-    if filters.get_nfilters() and dataset.size > limits.BATCH_VALUES and not variable.is_vector:
-        chunk = [each for each, size in zip(dataset.chunks, dataset.shape, strict=True) if size > 1]
-        variable = _without_rereading(variable, chunk, stack)
     # MATLAB writes column-major, so its axes appear reversed.
     return variable.transposed() if is_matlab else variable
-
-
-def _without_rereading(variable: Variable, chunk: list[int], stack: ExitStack) -> Variable:
-    """Unpack once an array whose long chunks every batch would otherwise unpack again."""
-    if variable.shape[0] > variable.shape[-1]:
-        return _without_rereading(variable.transposed(), chunk[::-1], stack).transposed()
-    height, width = variable.shape[0], variable.shape[-1]
-    if chunk[-1] * height <= limits.BATCH_VALUES or chunk[0] * width >= chunk[-1] * height * 4:
-        return variable
-    slabs = variable.blocks(chunk[0])
-    unpacked = functools.cache(lambda: spool_rows(slabs, variable.shape[1:], variable.dtype, stack))
-    return replace(variable, fetch=lambda axis, part: unpacked().fetch(axis, part))
 
 
 def _octave(group: dict[str, Node]) -> Node:

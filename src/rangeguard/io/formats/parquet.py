@@ -51,7 +51,7 @@ def open_parquet(path: Path, stack: ExitStack) -> list[Variable]:
             yield np.column_stack([values(*column, row) for column in columns])
             row += len(batch)
 
-    table = spool_rows(blocks(), (len(names),), np.dtype(float), stack)
+    table = spool_rows(blocks(), len(names), np.dtype(float), stack)
     name_columns(table, names, text, ".")
     # A partitioned table keeps a column in its folders' names, as label=F15.
     folders = [unquote(name).partition("=") for name in path.absolute().parent.parts]

@@ -5,7 +5,7 @@ import tempfile
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO, Any
 
 import numpy as np
@@ -53,15 +53,11 @@ def spool(chunks: Iterable[bytes | memoryview], stack: ExitStack) -> IO[bytes]:
     return file
 
 
-def spool_rows(
-    blocks: Iterable[Array], row: tuple[int, ...], dtype: np.dtype[Any], stack: ExitStack
-) -> Variable:
-    """Blocks of rows, each of the shape `row`, as one array. It keeps its singleton axes."""
+def spool_rows(blocks: Iterable[Array], width: int, dtype: Any, stack: ExitStack) -> Variable:
+    """Blocks of a table's rows as one matrix, which keeps its two axes however short."""
     file = spool((np.ascontiguousarray(block, dtype).data for block in blocks), stack)
-    shape = (file.tell() // (math.prod(row) * dtype.itemsize), *row)
-    variable = Variable.of("", Stored(lambda: (file, 0), shape, dtype), ["profile"] * len(shape))
-    variable.axes = ("",) * len(shape)
-    return variable
+    stored = Stored(lambda: (file, 0), (file.tell() // (width * dtype.itemsize), width), dtype)
+    return replace(Variable.of("", stored, ("profile", "profile")), axes=("", ""))
 
 
 def members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:

@@ -76,7 +76,7 @@ class Table:
 
     def finish(self, blocks: Iterable[Array], stack: ExitStack) -> Variable:
         """Store the parsed blocks as one variable."""
-        table = spool_rows(blocks, (self.width,), self.dtype, stack)
+        table = spool_rows(blocks, self.width, self.dtype, stack)
         table.notes = (f"the data start at line {self.start}",) * (self.start > 1)
         columns = name_columns(table, self.names, self.text, self.decimal_mark)
         for names in columns.text.values():
