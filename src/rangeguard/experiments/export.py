@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, fields
 
 from rangeguard.core.files import spreadsheet_text
+from rangeguard.core.text import printable
 from rangeguard.experiments.measures import Run
 from rangeguard.experiments.runner import Experiment, Results
-from rangeguard.io.blame import printable
 
 
 def notes(results: Results) -> list[str]:
