@@ -1,7 +1,7 @@
 """Finding the arrays in MATLAB files of versions 5 to 7, which then stay on disk.
 
-SciPy and mat-io load a whole variable, allocate whatever it declares, and can crash the
-interpreter on a damaged type code. So mat-io is left only the objects.
+mat-io loads a variable whole, and a damaged byte can make it crash the interpreter. So it is
+left only the objects.
 """
 
 import math
