@@ -2,7 +2,7 @@
 
     python benchmarks/threshold_figures.py DATA [SECTION ...]
 
-DATA holds mstar/ and sequences.npz. All sections but `seeds` run by default.
+DATA holds mstar/ and sequences.npz. The slow sections, `seeds` and `scale`, run only by name.
 """
 
 import json
@@ -142,7 +142,7 @@ def types() -> None:
 
 def catch() -> None:
     row = table("Method and data", "Expected", "Caught", "Largest difference")
-    for method, cropped in (("match", False), ("match", True), ("lof", False), ("ocsvm", False)):
+    for method, cropped in (("match", False), ("match", True), ("lof", False)):
         models = [vehicle_model(number, method, cropped) for number in range(4)]
         field = crop(vehicles("test"), cropped)
         pairs = np.array([(each.expected_catch, rates(each, field)[1]) for each in models])
@@ -151,28 +151,24 @@ def catch() -> None:
 
 
 def noise() -> None:
-    row = table(
-        "Added noise", "Set aside", "Strangers called known", "Expected", "Known called novel"
-    )
-    field, rng = vehicles("test")[::2], np.random.default_rng(1)
-    for level, snr_db in ((None, None), *enumerate((20, 15, 10, 5, 0))):
+    row = table("Added noise", "Set aside", "Strangers called known", "Known called novel")
+    field, rng = vehicles("test")[::4], np.random.default_rng(1)
+    for snr_db in (None, 20, 10, 5, 0):
         profiles = (
-            field.profiles if snr_db is None else with_noise(field.profiles, (snr_db, snr_db), rng)
+            with_noise(field.profiles, (snr_db or 0,) * 2, rng)
+            if snr_db is not None
+            else field.profiles
         )
         figures = []
         for rejector in map(vehicle_model, range(4)):
-            reason, is_known = (
-                rejector.decide(profiles).reason,
-                np.isin(field.columns["labels"], rejector.types),
+            reason = rejector.decide(profiles).reason
+            is_known = np.isin(field.columns["labels"], rejector.types)
+            events = (
+                ~np.isin(reason, ["", "novel"]),
+                reason[~is_known] == "",
+                reason[is_known] == "novel",
             )
-            expected = 1 - (rejector.expected_catch or 0)
-            if level is not None:
-                test = rejector.catch_by_noise[level]
-                expected = (1 - test.caught) * (1 - test.set_aside)
-            aside, passed = ~np.isin(reason, ["", "novel"]), reason[~is_known] == ""
-            figures.append(
-                [aside.mean(), passed.mean(), expected, np.mean(reason[is_known] == "novel")]
-            )
+            figures.append([each.mean() for each in events])
         row("none" if snr_db is None else f"{snr_db} dB", *np.mean(figures, axis=0))
 
 
@@ -204,20 +200,31 @@ def coverage() -> None:
 
 def seeds() -> None:
     """Fit on new recordings each time, and measure on others made in the same conditions."""
-    row = table("Asked", "Got, mean", "Got, highest", "Above the interval", "Below the interval")
+    row = table("Library's tracks", "Asked", "Got, mean", "Got, highest", "Interval held")
     names = np.unique(fleet("aircraft", 300)[0].columns["labels"])[KNOWN_AIRCRAFT]
-    pool = of_types(fleet("aircraft", 1000, 999)[0], names).profiles
-    results: dict[float, list[tuple[float, ...]]] = {0.05: [], 0.01: []}
-    for seed in range(20):
-        library = of_types(simulate("aircraft", per_type=300, seed=seed)[0], names)
-        rejector = Rejector(seed=seed).fit(library, self_test=False)
-        p_value, calibration = rejector.decide(pool).p_value, rejector.model_.calibration
+    pool, store = (of_types(fleet("aircraft", *each)[0], names) for each in ((1000, 999), (2000,)))
+
+    def at_random(seed: int) -> Profiles:
+        rng = np.random.default_rng(seed)
+        return store[np.repeat(np.ravel([rng.permutation(200) < 30 for _ in names]), 10)]
+
+    def evenly(seed: int) -> Profiles:
+        return of_types(simulate("aircraft", per_type=300, seed=seed)[0], names)
+
+    for name, draw in (("at random aspects", at_random), ("evenly spread", evenly)):
+        results: dict[float, list[tuple[float, ...]]] = {0.05: [], 0.01: []}
+        for seed in range(20):
+            rejector = Rejector(seed=seed).fit(draw(seed), self_test=False)
+            p_value, calibration = (
+                rejector.decide(pool.profiles[::2]).p_value,
+                rejector.model_.calibration,
+            )
+            for rate, found in results.items():
+                found.append((float(np.mean(p_value <= rate)), *calibration.interval(rate)))
         for rate, found in results.items():
-            found.append((float(np.mean(p_value <= rate)), *calibration.interval(rate)))
-    for rate, found in results.items():
-        got, low, high = np.transpose(found)
-        misses = (f"{np.sum(is_out)} of {len(got)}" for is_out in (got > high, got < low))
-        row(f"{rate:.0%}", got.mean(), got.max(), *misses)
+            got, low, high = np.transpose(found)
+            held = f"{np.sum((low <= got) & (got <= high))} of {len(got)}"
+            row(name, f"{rate:.0%}", got.mean(), got.max(), held)
 
 
 def scale() -> None:

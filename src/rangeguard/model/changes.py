@@ -13,14 +13,14 @@ from rangeguard.model.copies import are_originals
 from rangeguard.model.field import to_library
 from rangeguard.model.fitting import fit_model
 from rangeguard.model.record import Memory, Model, Settings, provenance_entry
-from rangeguard.thresholds.holdout import HoldOut, hold_out
+from rangeguard.thresholds.holdout import NARROW_SECTOR_DEG, SECTOR_DEG, HoldOut, hold_out
 
 
 def fitted(settings: Settings, known: Profiles, unknown: Array | None, self_test: bool) -> Model:
     _require_types(known)
     # Copies, since the caller may go on to fill the same buffers with other data.
     library, unknown = known[are_originals(known)], None if unknown is None else unknown.copy()
-    held = hold_out(library, settings.seed)
+    held = _held_out(settings, library)
     model = fit_model(settings, library, unknown, held, self_test=self_test)
     return replace(model, provenance=[provenance_entry("fit", known) | {"self_test": self_test}])
 
@@ -41,7 +41,7 @@ def enrolled(settings: Settings, model: Model, new: Profiles) -> Model:
     _require_types(known)
     is_original = are_originals(known, new_from=len(memory.known))
     if _learns_afresh(settings):
-        held = hold_out(known[is_original], settings.seed)
+        held = _held_out(settings, known[is_original])
     else:
         added = hold_out(known[len(memory.known) :], settings.seed)
         held = memory.hold_out.followed_by(added)[is_original]
@@ -59,7 +59,7 @@ def without_types(settings: Settings, model: Model, types: Sequence[str]) -> Mod
         raise RangeguardError("name at least one type to remove, and leave at least one")
     is_kept = ~np.isin(memory.known.columns["labels"], types)
     known = memory.known[is_kept]
-    held = hold_out(known, settings.seed) if _learns_afresh(settings) else memory.hold_out[is_kept]
+    held = _held_out(settings, known) if _learns_afresh(settings) else memory.hold_out[is_kept]
     gone = memory.known[~is_kept].replace(source=", ".join(sorted(set(types))))
     entry = provenance_entry("remove", gone) | {"source": gone.source}
     return _refitted(settings, model, known, held, entry)
@@ -68,6 +68,11 @@ def without_types(settings: Settings, model: Model, types: Sequence[str]) -> Mod
 def _learns_afresh(settings: Settings) -> bool:
     """A network goes on from its weights, so what it was trained on can never be held out."""
     return detector_class(settings.method).cross_validates
+
+
+def _held_out(settings: Settings, known: Profiles) -> HoldOut:
+    width = NARROW_SECTOR_DEG if _learns_afresh(settings) else SECTOR_DEG
+    return hold_out(known, settings.seed, width)
 
 
 def _refitted(

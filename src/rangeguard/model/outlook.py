@@ -78,14 +78,17 @@ def _catch(model: Model, threshold: float) -> Iterator[str]:
     if test is None:
         yield f"Expected catch: not known, since {_why_untested(model)}"
         return
+    shares = test.catch_by_type(threshold)
+    hardest = int(np.nanargmin(shares))
     yield (
-        f"Expected catch: {percent(test.catch(threshold))} of unknown targets, if they differ as "
-        "much as the library's types do"
+        f"Expected catch: {percent(test.catch(threshold))} of unknown targets; as a stranger, "
+        f"{model.types[hardest]} would be caught least ({percent(float(shares[hardest]))})"
     )
-    levels = (
-        f"{each.snr_db:g} dB " + ("not judged" if each.set_aside > 0.5 else f"{each.caught:.0%}")
-        for each in test.by_noise(threshold)
-    )
+    noisy = test.by_noise(threshold)
+    levels = [f"{each.caught:.0%} at {each.snr_db:g} dB" for each in noisy if each.set_aside <= 0.5]
+    levels += [
+        f"mostly set aside from {each.snr_db:g} dB down" for each in noisy if each.set_aside > 0.5
+    ][:1]
     yield f"Catch with added noise: {', '.join(levels)}"
 
 

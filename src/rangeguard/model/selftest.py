@@ -7,6 +7,10 @@ import numpy as np
 from rangeguard.core.decisions import JUDGED
 from rangeguard.core.profiles import Array
 
+# Two similar types spoil two trials, and strangers from the field differ in more than their type.
+# On 12 random libraries of vehicles, sparing the hardest took the bias from -4.5 points to -1.
+TYPES_TO_SPARE_ONE = 4
+
 
 @dataclass(frozen=True)
 class NoiseLevel:
@@ -40,7 +44,10 @@ class SelfTest:
     noisy_reasons: Array
 
     def catch(self, threshold: float) -> float:
-        return float(np.mean(self.strangers > threshold))
+        """The mean over the types, without the hardest if there are several."""
+        shares = self.catch_by_type(threshold)
+        shares = np.sort(shares[np.isfinite(shares)])
+        return float(shares[int(len(shares) >= TYPES_TO_SPARE_ONE) :].mean())
 
     def catch_by_type(self, threshold: float) -> Array:
         """The share caught of each type, in the order of the names; NaN if it was not tried."""

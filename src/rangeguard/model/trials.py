@@ -17,7 +17,7 @@ CLEAN_ROWS, NOISY_ROWS = 1500, 300
 SNR_DB = np.array([20.0, 15.0, 10.0, 5.0, 0.0, -5.0])
 # Noise leaves almost nothing to tell by where the catch exceeds the false alarms by less than this
 # share of what it does on clean profiles.
-LEFT_TO_TELL_BY = 0.3
+LEFT_TO_TELL_BY = 0.12
 CLARITY_BINS = 8
 # No more of the library's own profiles than this may count as too faint.
 FAINTEST_SHARE = 0.002
@@ -91,9 +91,11 @@ def _least_clarity(clarity: Array, gains: Array, enough: float) -> float:
     bins = np.array_split(np.argsort(clarity), CLARITY_BINS)
     centres = np.array([np.median(clarity[rows]) for rows in bins])
     means = np.array([gains[rows].mean() for rows in bins])
-    if not (means >= enough).any():
+    # Two bins in a row, since one can reach a small gain by chance.
+    is_enough = (means >= enough) & np.r_[means[1:] >= enough, True]
+    if not is_enough.any():
         return float(centres[-1])
-    first = int(np.argmax(means >= enough))
+    first = int(np.argmax(is_enough))
     if first == 0:
         return float(centres[0]) if enough > 0 else -np.inf
     return float(np.interp(enough, means[first - 1 : first + 1], centres[first - 1 : first + 1]))

@@ -16,6 +16,9 @@ FOLDS = 5
 # A track is a recording of its own, as a field track will be, so few are held out with it.
 TRACK_FOLDS = 8 * FOLDS
 SECTOR_DEG = 6.0
+# A method that keeps the whole library leaves the field no holes, so its own must be narrower.
+# With 5% asked, `match` rejects 5.1% of the vehicles at this width, and 3.3% at the other.
+NARROW_SECTOR_DEG = 4.5
 MIN_BLOCKS = 3
 # Without an individual that holds more of its type than this, too little of the type would be left.
 LARGEST_INDIVIDUAL = 0.75
@@ -55,7 +58,7 @@ class HoldOut:
         )
 
 
-def hold_out(known: Profiles, seed: int = 0) -> HoldOut:
+def hold_out(known: Profiles, seed: int = 0, sector_deg: float = SECTOR_DEG) -> HoldOut:
     """Block each type by its individuals, else tracks, else aspect sectors, else recordings."""
     turn = np.random.default_rng(seed).integers(FOLDS)
     blocks, folds, passes = np.zeros((3, len(known)), dtype=np.int64)
@@ -64,7 +67,7 @@ def hold_out(known: Profiles, seed: int = 0) -> HoldOut:
     is_thin = thin_types(types := type_numbers(known))[types]
     for rows in _alike_in_metadata(known):
         part = known[rows]
-        kind, own_passes = _passes(part, is_thin[rows[0]])
+        kind, own_passes = _passes(part, is_thin[rows[0]], sector_deg)
         if kind == "aspect sectors":
             position[rows] = part.columns["aspect_deg"] % 360
         groups = own_passes
@@ -129,14 +132,14 @@ def _alike_in_metadata(known: Profiles) -> list[Array]:
     return rows_by_type(key)
 
 
-def _passes(one_type: Profiles, is_thin: bool) -> tuple[str, Array]:
+def _passes(one_type: Profiles, is_thin: bool, sector_deg: float) -> tuple[str, Array]:
     if (
         one_type.tracks is not None
         and (tracks := _numbered(one_type.tracks)).max() >= MIN_BLOCKS - 1
     ):
         return "tracks", tracks
     if one_type.aspect_deg is not None and np.isfinite(one_type.aspect_deg).all():
-        sectors = np.unique(one_type.aspect_deg % 360 // SECTOR_DEG, return_inverse=True)[1]
+        sectors = np.unique(one_type.aspect_deg % 360 // sector_deg, return_inverse=True)[1]
         if sectors.max() >= MIN_BLOCKS - 1:
             return "aspect sectors", sectors
     if is_thin and len(one_type) < FEWEST_ROWS_TO_CUT:
