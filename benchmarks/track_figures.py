@@ -60,7 +60,7 @@ def rejections(rejector: Rejector, decisions, rows: np.ndarray, rate: float) -> 
     """Whether each track, given as rows of `decisions`, is `novel` after each of its profiles."""
     boundary = Boundary.of(rejector.model_.calibration, rate)
     weights = np.array(WEIGHTS)[decisions.set_aside][rows]
-    excess = weights * (normal_scores(decisions.p_value)[rows] - boundary.allowance)
+    excess = weights * boundary.excess(normal_scores(decisions.p_value)[rows], np.minimum)
     surplus, peaks = 0.0, [0.0]
     for step, length in zip(excess.T, np.cumsum(weights > 0, axis=1).T, strict=True):
         surplus, peak = advance(surplus, peaks[-1], step, length, np.maximum, np.log)

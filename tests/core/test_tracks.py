@@ -29,7 +29,7 @@ def calibration(novelty):
 def lifelong_p_values(held, novelty, rate):
     boundary, surplus, peak, peaks = Boundary.of(held, rate), 0.0, 0.0, []
     for length, evidence in enumerate(normal_scores(held.p_values(novelty)).T, 1):
-        excess = evidence - boundary.allowance
+        excess = boundary.excess(evidence, np.minimum)
         surplus, peak = advance(surplus, peak, excess, length, np.maximum, np.log)
         peaks.append(peak)
     return boundary.p_values(np.transpose(peaks))
@@ -70,14 +70,14 @@ def test_whole_tracks_of_any_length_are_rejected_at_the_asked_rate(held, length,
 @pytest.mark.parametrize("rate", [0.05, 0.01])
 def test_the_rate_holds_over_a_life_longer_than_the_simulated_one(held, rate):
     field = known_tracks(np.random.default_rng(2), 3000, 1000)
-    assert 0.4 * rate < np.mean(lifelong_p_values(held, field, rate)[:, -1] <= rate) < 1.2 * rate
+    assert 0.25 * rate < np.mean(lifelong_p_values(held, field, rate)[:, -1] <= rate) < 1.2 * rate
 
 
 def test_a_long_known_past_does_not_hide_a_swap(held):
     field = known_tracks(np.random.default_rng(3), 200, 560)
     field[:, 500:] *= math.exp(3)
     rejected = lifelong_p_values(held, field, 0.05) <= 0.05
-    assert np.median((~rejected[:, 500:]).sum(axis=1)) < 12
+    assert np.median((~rejected[:, 500:]).sum(axis=1)) < 15
 
 
 def test_the_sums_by_hand():
@@ -102,6 +102,26 @@ def test_empty_and_corrupt_windows_are_no_evidence(held):
     mixed = decide(held, [1e-4, 0.5, 1e-4, 0.3], [CORRUPT, 0, NO_TARGET, 0], list("baba"))
     assert mixed.novelty == alone.novelty == pytest.approx(norm.isf(0.3) / 2)
     assert (mixed.p_value, mixed.label, mixed.reason) == (alone.p_value, "a", "")
+
+
+def test_disagreement_on_the_type_counts_beyond_what_is_usual(held):
+    def with_closest(pattern):
+        closest = np.resize(pattern, len(held.novelty))
+        return Calibration(held.novelty, held.blocks, "tracks", closest=closest)
+
+    steady, twins, p_values = with_closest([0]), with_closest([0, 1]), [0.1] * 4
+    agreeing, split = (decide(steady, p_values, labels=list(each)) for each in ("aaaa", "abab"))
+    assert split.novelty - agreeing.novelty == pytest.approx(0.25)
+    assert split.p_value < agreeing.p_value - 0.02
+    for usual in (twins, held):
+        found = decide(usual, p_values, labels=list("abab")).p_value
+        assert found == pytest.approx(agreeing.p_value, abs=0.01)
+
+
+def test_a_short_disturbance_does_not_reject_a_track(held):
+    field = np.ones((1, 100))
+    field[:, 60:66] = np.inf
+    assert lifelong_p_values(held, field, 0.05).min() > 0.05
 
 
 def test_faint_windows_give_some_evidence(held):

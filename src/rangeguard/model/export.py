@@ -135,7 +135,7 @@ def _decide_track(
     counts = before[:, :SURPLUS] + _one_hot(set_aside, SURPLUS)
     votes = before[:, VOTES:] + _one_hot(closest, types) * weight[:, None]
     length = (counts * np.sign(WEIGHTS)).sum()
-    excess = weight * (evidence - boundary.allowance)
+    excess = weight * boundary.excess(evidence, Value.minimum)
     sums = advance(before[:, SURPLUS], before[:, PEAK], excess, length, Value.maximum, Value.log)
 
     rank, p_values = _rank(sums[1], boundary.peaks), boundary.p_values_by_rank

@@ -18,9 +18,13 @@ from rangeguard.thresholds.calibration import Calibration
 from rangeguard.thresholds.persistence import Persistence, require_reach
 
 # The share of the rate spent on known tracks whose lasting part alone exceeds the allowance.
-# This and the head start gave about the shortest delays on the vehicles' and aircraft's libraries.
+# This and the head start gave about the shortest delays on the measured vehicles.
 SPENT_ON_LASTING = 0.1
 HEAD_START = 4.0
+# A vehicle that passes a tree looks utterly strange for some profiles, which no held-out block
+# foretells. This limit more than halved such false alarms on the measured vehicles, and delayed
+# the notice of a swap by two profiles.
+MOST_EXCESS = 0.8
 SIMULATED_LENGTH = 400
 LEAST_SIMULATED_TRACKS = 4095
 
@@ -38,7 +42,7 @@ def advance(
 ) -> tuple[Number, Number]:
     """A track's `surplus` and `peak`, both 0 at first, after one more profile.
 
-    `excess` is that profile's evidence beyond the allowance, and `length` counts it.
+    `excess` is that profile's, from `Boundary.excess`, and `length` counts it.
     """
     surplus = maximum(surplus + excess, 0.0)
     return surplus, maximum(peak, surplus / log(length + HEAD_START))
@@ -59,6 +63,10 @@ class Boundary:
         count = max(LEAST_SIMULATED_TRACKS, math.ceil(40 / false_alarm))
         peaks = _lifelong_peaks(persistence, allowance, count)
         return cls(allowance, np.sort(peaks).astype(np.float32))
+
+    def excess(self, evidence: Number, minimum: Callable[..., Number] = min) -> Number:
+        """What a judged profile adds to the surplus."""
+        return minimum(evidence - self.allowance, MOST_EXCESS)
 
     def p_values(self, peaks: Array) -> Array:
         """The share of known tracks that ever reach each peak."""

@@ -19,6 +19,9 @@ WEIGHTS = tuple({JUDGED: 1.0, TOO_FAINT: 0.25}.get(code, 0.0) for code in range(
 # track needs one judged window for every four that are empty or too faint.
 _SUPPORT = np.zeros(len(SET_ASIDE), np.float32)
 _SUPPORT[[JUDGED, NO_TARGET, TOO_FAINT]] = 4 + 2**-16, -1, -1
+# A known target keeps naming its own type, and a stranger wanders. On the measured vehicles, 0.75
+# ranks tracks a little better, but noise makes known ones wander too, and the rate then fails.
+DISAGREEMENT_WEIGHT = 0.5
 
 # An array, or a graph's value in the export.
 Table = TypeVar("Table", bound=Any)
@@ -50,8 +53,15 @@ class Track:
             self.votes[label] = self.votes.get(label, 0.0) + weight
 
     @property
+    def disagreement(self) -> float:
+        """The chance that two windows, drawn with replacement, name different types."""
+        return 1 - sum((votes / self.weight) ** 2 for votes in self.votes.values())
+
+    @property
     def novelty(self) -> float:
-        return self.total / self.weight if self.length else np.inf
+        if not self.length:
+            return np.inf
+        return self.total / self.weight + DISAGREEMENT_WEIGHT * self.disagreement
 
     @property
     def label(self) -> str:
@@ -94,7 +104,7 @@ class Tracks:
 
     @property
     def novelty(self) -> Array:
-        """The mean evidence of each track, in order of first appearance."""
+        """Each track's mean evidence and disagreement, in order of first appearance."""
         return np.array([track.novelty for track in self._tracks.values()])
 
     def decide(self, calibration: Calibration, false_alarm: float) -> Decisions:
@@ -102,12 +112,28 @@ class Tracks:
         counts, weights = np.array([track.counts for track in tracks]), np.array(WEIGHTS)
         # Kish's count: how many windows of equal weight would give as steady a mean.
         lengths = (counts @ weights) ** 2 / np.maximum(counts @ weights**2, 1e-9)
-        p_value = persistence.p_values(self.novelty, np.maximum(lengths, 1))
-        is_novel = (p_value <= false_alarm) & (lengths > 0)
+        lengths, novelty = np.maximum(lengths, 1), self.novelty
+        if calibration.closest is None:
+            # A model of format 1 does not know how much is usual, so none counts.
+            usual = np.array([track.disagreement for track in tracks])
+        else:
+            usual = _held_out_disagreement(calibration.blocks, calibration.closest) * (
+                1 - 1 / lengths
+            )
+        p_value = persistence.p_values(novelty - DISAGREEMENT_WEIGHT * usual, lengths)
+        is_novel = (p_value <= false_alarm) & np.isfinite(novelty)
         set_aside = np.where(is_novel, JUDGED, track_set_aside(counts))
         labels, names = np.array([track.label for track in tracks]), np.array(list(self._tracks))
         unknown = is_novel | (set_aside != JUDGED)
-        return Decisions(self.novelty, p_value, unknown, labels, names, set_aside)
+        return Decisions(novelty, p_value, unknown, labels, names, set_aside)
+
+
+def _held_out_disagreement(blocks: Array, closest: Array) -> float:
+    """The chance that two different profiles of one block name different types."""
+    sizes = np.unique(blocks, return_counts=True)[1]
+    alike = np.unique(np.c_[blocks, closest], axis=0, return_counts=True)[1]
+    pairs, agreeing = (float(counts @ (counts - 1)) for counts in (sizes, alike))
+    return 1 - agreeing / pairs if pairs else 0.0
 
 
 def require_tracks(data: Profiles) -> Array:

@@ -170,7 +170,7 @@ class Watcher:
             self._tracks.popitem(last=False)
         track.add(evidence, set_aside, label)
         if isinstance(self._boundary, Boundary):
-            excess = WEIGHTS[set_aside] * (evidence - self._boundary.allowance)
+            excess = WEIGHTS[set_aside] * self._boundary.excess(evidence)
             track.surplus, track.peak = advance(track.surplus, track.peak, excess, track.length)
         answer["track_length"], answer["track_novelty"] = track.length, track.novelty
         answer["track_label"] = track.label
