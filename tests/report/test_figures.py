@@ -104,6 +104,18 @@ def test_added_scatterers_are_marked(ax, rejector, record):
     assert all(min(abs(at - 10), abs(at - 54)) <= 2 for at in middles)
 
 
+def test_a_crop_of_a_long_window_is_drawn_where_it_lies_in_metres(ax, record):
+    def long_window(data, start):
+        profiles = np.pad(data.profiles, ((0, 0), (start, 896 - start)), constant_values=0.03)
+        return data.replace(profiles=profiles, cell_m=0.5)
+
+    rejector = Rejector().fit(long_window(record(["pair", "triple"]), 100), self_test=False)
+    report.plot_match(ax, rejector, long_window(record(["pair"], seed=1)[:1], 700))
+    metres, levels = line(ax, "this profile").T
+    assert min(abs(metres[levels.argmax()] - 0.5 * (700 + cell)) for cell in (28, 36)) <= 1
+    assert (ax.get_xlabel(), np.ptp(metres) < 200) == ("Range (m)", True)
+
+
 def test_coverage_shows_the_arcs_and_the_false_alarms(ax, findings):
     answered = with_answers(findings, ["triple", "pair", "alien"], ["", "pair", ""], [-160, 5, 9])
     report.plot_coverage(ax, answered)

@@ -40,7 +40,7 @@ def audit(data: Data, reading: dict[str, Any], as_json: AsJson = False) -> None:
 
 
 def _lines(result: "Audit") -> Iterator[str]:
-    from rangeguard.io.summary import spans
+    from rangeguard.core.text import spans
 
     types = f" of {counted(len(result.types), 'type')}" if result.types else ""
     yield f"{result.source}: {counted(result.profiles, 'profile')}{types}"

@@ -71,7 +71,7 @@ def compare(
 
 
 def _lines(result: "Comparison", unit: str) -> Iterator[str]:
-    from rangeguard.io.names import listing
+    from rangeguard.core.text import listing
 
     for heading, types in (("added", result.types_added), ("removed", result.types_removed)):
         if types:
@@ -115,8 +115,7 @@ def _type_lines(result: "Comparison", unit: str) -> Iterator[str]:
 
 
 def _listed(names: list[Any]) -> str:
-    from rangeguard.io.names import listing
-    from rangeguard.io.summary import spans
+    from rangeguard.core.text import listing, spans
 
     if names and isinstance(names[0], int):
         return shorten(f"rows {spans(names)}", 70, placeholder=" ...")

@@ -1,5 +1,6 @@
 """The command that shows the product on simulated aircraft, hard cases included."""
 
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,8 +13,8 @@ from rangeguard.core.files import atomic_write, own_files
 from rangeguard.core.progress import show_progress
 
 if TYPE_CHECKING:
-    from rangeguard.core.decisions import Decisions
     from rangeguard.core.profiles import Profiles
+    from rangeguard.rejector import Rejector
 
 PER_TYPE = 200
 KNOWN_TYPES = [
@@ -49,13 +50,14 @@ def demo(output: Folder = Path("rangeguard-demo")) -> None:
             write_scores(rejector, [test], file)
         findings = examine(rejector, test)
         write_findings(findings, output / "report.html")
+        outcomes = list(_outcomes(rejector, cases))
     say(f"Simulated aircraft: {len(rejector.types)} types are known.")
     describe_model(rejector, output / "model.rg")
     say("")
     assert findings.evaluation is not None
     describe_evaluation(findings.evaluation)
     say("")
-    for line in table(list(_outcomes(cases, findings.decisions)), "<><"):
+    for line in table(outcomes, "<><<"):
         say(line)
     say("")
     say(f"Open {output / 'report.html'}")
@@ -83,7 +85,7 @@ def _recordings() -> tuple["Profiles", dict[str, "Profiles"]]:
     return of(train, *KNOWN_TYPES), {
         "Known types": known[~np.isin(known.columns["tracks"], faint.columns["tracks"])],
         "Other types": test[~np.isin(test.columns["labels"], KNOWN_TYPES)],
-        f"A look-alike: a {STRETCHED_TYPE} {STRETCH - 1:.0%} longer": longer.replace(
+        f"A look-alike, {STRETCH - 1:.0%} longer": longer.replace(
             labels=[f"stretched-{STRETCHED_TYPE}"] * len(longer)
         ),
         f"A faint {FAINT_TYPE}, at {FAINT_SNR_DB:g} dB": faint.replace(
@@ -108,13 +110,13 @@ def _joined(parts: list["Profiles"]) -> "Profiles":
     return concatenate(renamed, "test.npz")
 
 
-def _outcomes(cases: dict[str, "Profiles"], decisions: "Decisions") -> Iterator[tuple[str, ...]]:
-    from collections import Counter
+def _outcomes(rejector: "Rejector", cases: dict[str, "Profiles"]) -> Iterator[tuple[str, ...]]:
+    def answers(case: "Profiles", by_track: bool) -> str:
+        reasons = Counter(rejector.decide(case, by_track=by_track).reason.tolist())
+        return ", ".join(f"{n:,} {reason or 'known'}" for reason, n in reasons.most_common())
 
-    yield "What passed the radar", "Rows", "Answers"
+    yield "What passed the radar", "Rows", "By profile", "By track"
     start = 0
     for name, case in cases.items():
-        reasons = Counter(decisions.reason[start : start + len(case)].tolist())
-        answers = (f"{count:,} {reason or 'known'}" for reason, count in reasons.most_common())
-        yield name, f"{start}-{start + len(case) - 1}", ", ".join(answers)
+        yield name, f"{start}-{start + len(case) - 1}", answers(case, False), answers(case, True)
         start += len(case)

@@ -7,8 +7,8 @@ import numpy as np
 
 from rangeguard.core.aspects import GAP_STEPS
 from rangeguard.core.profiles import Array
+from rangeguard.core.text import listing
 from rangeguard.core.wording import counted, percent
-from rangeguard.io.names import listing
 from rangeguard.library.findings import Finding
 from rangeguard.library.rows import Rows
 from rangeguard.metrics import auc

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from rangeguard.core.decisions import SET_ASIDE
 from rangeguard.core.files import StrPath
 from rangeguard.core.profiles import Array
-from rangeguard.io.summary import spans
+from rangeguard.core.text import spans
 from rangeguard.library import audit
 from rangeguard.model.outlook import outlook
 from rangeguard.rejector import Data, Rejector

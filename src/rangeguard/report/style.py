@@ -4,7 +4,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from rangeguard.io.blame import printable
+from rangeguard.core.text import printable
 
 INK, MUTED, FAINT = "#1b2733", "#5f6c79", "#dfe4ea"
 # Blue and orange stay apart for colour-blind readers.
