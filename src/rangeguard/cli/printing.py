@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def say(line: str, err: bool = False) -> None:
-    from rangeguard.io.blame import printable
+    from rangeguard.core.text import printable
 
     typer.echo(printable(line), err=err)
 
@@ -28,7 +28,7 @@ def describe_model(rejector: "Rejector", path: Path) -> None:
 
 def model_lines(rejector: "Rejector") -> Iterator[str]:
     """What a model is, and what to expect of it."""
-    from rangeguard.io.names import listing
+    from rangeguard.core.text import listing
     from rangeguard.model.outlook import outlook
 
     types = f"types {listing(rejector.types, most=12)}" if rejector.types else "no type names"

@@ -52,6 +52,11 @@ def fit_model(
     offsets, calibration, apart = _calibrated(learnt, known, hold_out, reasons != JUDGED)
     require_enough(known, len(calibration.novelty), len(learnt.rows), rate)
 
+    is_thin = few_passes(types, hold_out.passes)
+    if is_thin.any() and detector.cross_validates:
+        trials = Trials(known, types, learnt.held_rows, *_scorers(learnt, offsets, types))
+        offsets = offsets + np.float32(trials.spare_room(calibration, rate)) * is_thin
+
     test, faintest = None, -np.inf
     if self_test:
         trials = Trials(known, types, learnt.held_rows, *_scorers(learnt, offsets, types))

@@ -11,6 +11,7 @@ from rangeguard.graph import compile_rule
 from rangeguard.model.selftest import SelfTest
 from rangeguard.signal.clutter import with_noise
 from rangeguard.signal.screen import Screen
+from rangeguard.thresholds.calibration import Calibration
 from rangeguard.thresholds.holdout import evenly_per_type
 
 CLEAN_ROWS, NOISY_ROWS = 1500, 300
@@ -21,6 +22,7 @@ LEFT_TO_TELL_BY = 0.12
 CLARITY_BINS = 8
 # No more of the library's own profiles than this may count as too faint.
 FAINTEST_SHARE = 0.002
+SPARED_SHARE = 0.05
 # Without other types, a profile this much longer or shorter stands in for a stranger.
 STAND_IN_STRETCH = 1.3
 
@@ -66,6 +68,17 @@ class Trials:
         return SelfTest(
             strangers, self.types[clean], np.array(right_type), SNR_DB, *by_level
         ), limit
+
+    def spare_room(self, calibration: Calibration, false_alarm: float) -> float:
+        """How far a threshold could rise at almost no cost in strangers, up to the known's spread.
+
+        A thin type gets this too, since its few passes may have missed its hardest views.
+        """
+        assert self.as_strangers is not None
+        rows = self._sample(NOISY_ROWS)
+        nearest = np.quantile(self.as_strangers(self.known.profiles[rows], rows), SPARED_SHARE)
+        room = nearest - calibration.threshold(false_alarm)
+        return float(np.clip(room, 0, calibration.novelty.std()))
 
     def _sample(self, count: int) -> Array:
         """About as many rows of each type, and some of the types if there are too many."""
