@@ -253,6 +253,7 @@ def test_every_stage_of_training_moves_the_weights(method):
 def test_a_collapsed_model_is_refused(method, monkeypatch):
     def learn_nothing(self, library):
         self.held_out_novelty_ = np.ones(len(library.known))
+        self.held_out_type_ = np.zeros(len(library.known), dtype=int)
 
     def score_alike(self, x):
         return {"novelty": x.reduce("Sum") * 0.0 + 1.0}

@@ -59,12 +59,12 @@ def test_a_cell_agrees_with_fit_and_evaluate(data):
 
 
 def test_tracks_of_different_types_with_one_number_stay_apart(data):
-    scores = run_cell(cell_of("lof"), data)
+    scores = run_cell(cell_of("lof(calibrate=False)"), data)
     means = scores["plain_novelty"].reshape(36, 10).mean(axis=1)
     np.testing.assert_allclose(scores["track_novelty"], means, rtol=1e-5)
     assert scores["track_type"].tolist() == [0] * 12 + [1] * 12 + [2] * 12
     # Three held-out tracks cannot set a threshold for 5%.
-    assert np.isnan(scores["track_rejected"]).all()
+    assert np.isnan(run_cell(cell_of("lof"), data)["track_rejected"]).all()
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from rangeguard.experiments import Plan, Split, benchmark, workers
 from rangeguard.io import write_native
 
 TOY = "toy_detectors.Centroid"
-PLAN = Plan(methods=[TOY], settings={"a": ["a"]}, repeats=4)
+PLAN = Plan(methods=[TOY, "lof"], with_match=False, settings={"a": ["a"]}, repeats=4)
 SIGKILL_STATUS = -9
 
 
@@ -55,7 +55,7 @@ def test_a_killed_run_resumes_with_nothing_lost_or_redone(data, local, fits, tmp
 def test_a_killed_run_leaves_no_workers(data, toys, tmp_path):
     """Each worker holds the pipe open, so it ends only when they all have."""
     write_native(data.train, tmp_path / "data.npz")
-    plan = replace(PLAN, methods=[f"{TOY}(fault='hang')"], with_match=False)
+    plan = replace(PLAN, methods=[f"{TOY}(fault='hang')"])
     script = (
         "from rangeguard import read; from rangeguard.experiments import *;"
         f"benchmark('timing', Split.of(read('data.npz')), '.', {plan}, jobs=2)"
@@ -84,7 +84,7 @@ def test_a_cell_runs_again_only_if_damaged_outdated_or_asked_for(data, toys, tmp
 
 
 def test_a_failed_cell_is_reported_and_tried_again(data, toys, tmp_path):
-    methods = [f"raises={TOY}(fault='raise')", f"nan={TOY}(fault='nan')", TOY]
+    methods = [f"raises={TOY}(fault='raise')", f"nan={TOY}(fault='nan')", TOY, "lof"]
     plan, lines = replace(PLAN, methods=methods, repeats=1), []
     results = benchmark("timing", data, tmp_path, plan, jobs=1, log=lines.append)
     assert results.failures == [
@@ -100,7 +100,7 @@ def test_a_failed_cell_is_reported_and_tried_again(data, toys, tmp_path):
 
 
 def test_local_workers_give_the_same_results_and_outlive_a_crash(data, local, tmp_path):
-    plan = replace(PLAN, methods=[TOY, "match", f"dies={TOY}(fault='die')"], repeats=1)
+    plan = replace(PLAN, methods=[TOY, "lof", f"dies={TOY}(fault='die')"], repeats=1)
     results = benchmark("timing", data, tmp_path, plan, jobs=2)
     assert results.failures == [f"dies (knowing a; seed 0): {workers.DIED}"]
     assert figures(results)[:2] == figures(local)[:2]
