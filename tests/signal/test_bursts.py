@@ -63,6 +63,15 @@ def test_amplitudes_are_averaged_in_power():
     np.testing.assert_allclose(found, [5 * pulse], atol=1e-5)
 
 
+@pytest.mark.parametrize("steady", [0, 1])
+def test_integration_in_power_takes_away_the_noise_but_not_a_steady_floor(steady, rng):
+    echo = np.sqrt(steady + 20.0 * (np.abs(np.arange(256) - 128) < 20))
+    noise = (rng.normal(size=(10, 64, 256)) + 1j * rng.normal(size=(10, 64, 256))) / np.sqrt(2)
+    power = integrate(np.abs(echo + noise)).profiles ** 2
+    assert power[:, :90].mean() == pytest.approx(steady, abs=0.25)
+    assert power[:, 120:136].mean() == pytest.approx(steady + 20, abs=0.4)
+
+
 def test_a_weak_channel_is_integrated_along_the_strong_ones_motion(echoes, rng):
     bursts = moving(echoes, 6, 0.3)
     weak = 0.12 * bursts + noise_like(bursts, rng)

@@ -18,6 +18,9 @@ from rangeguard.thresholds.holdout import type_numbers
 # A view is unseen if the library has none within this many aspect errors, or this many degrees.
 SEEN_WITHIN_ERRORS = 2.5
 SEEN_WITHIN_DEG = 5.0
+# The lost phases are drawn as a random walk with this step, in radians. Neighbouring cells then
+# correlate by a half, a little less than Hamming weighting makes them.
+PHASE_STEP = 1.2
 
 
 @dataclass(frozen=True)
@@ -35,13 +38,22 @@ class Conversion:
     def levelled_to(self, elevation_deg: float | None) -> Self:
         return replace(self, resampling=replace(self.resampling, level_deg=elevation_deg))
 
-    def apply(self, profiles: Array, elevation_deg: Array | None = None) -> Array:
+    def apply(
+        self, profiles: Array, elevation_deg: Array | None = None, *, keeps_speckle: bool = False
+    ) -> Array:
+        """With `keeps_speckle`, merged cells interfere, as they would in a single pulse."""
         inputs = {} if elevation_deg is None else {"elevation_deg": elevation_deg}
+        if keeps_speckle and self.resampling.step > 1:
+            shape = len(profiles), len(self.channels), self.resampling.cells
+            steps = np.random.default_rng(0).standard_normal(shape, np.float32)
+            inputs["phase"] = np.cumsum(steps * PHASE_STEP, axis=-1)
         return profiles if self.changes_nothing else compute(self.rule, profiles, **inputs)
 
-    def rule(self, x: Value, elevation_deg: Value | None = None) -> Value:
+    def rule(
+        self, x: Value, elevation_deg: Value | None = None, phase: Value | None = None
+    ) -> Value:
         kept = x.reshape(0, self.channel_count, self.resampling.cells)[:, list(self.channels)]
-        converted = self.resampling.rule(kept, elevation_deg)
+        converted = self.resampling.rule(kept, elevation_deg, phase)
         return converted if len(self.channels) > 1 else converted[:, 0]
 
 
@@ -99,10 +111,11 @@ def _is_seen(aspect_deg: Value, closest: Value, known: Profiles, aspect_error: f
     reach = round(max(SEEN_WITHIN_ERRORS * aspect_error, SEEN_WITHIN_DEG))
     seen = np.any([np.roll(recorded, k, axis=1) for k in range(-reach, reach + 1)], axis=0)
 
+    # A profile without an aspect is compared with every view.
     is_given = aspect_deg.isfinite()
     turns = where(is_given, aspect_deg, 0.0) / 360.0
     degree = ((turns - turns.floor()) * 360.0).clip(0.0, 359.0).astype(np.int64)
-    return is_given & (closest * 360 + degree).lookup(seen.ravel())
+    return ~is_given | (closest * 360 + degree).lookup(seen.ravel())
 
 
 def _shared_channels(

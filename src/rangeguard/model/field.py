@@ -16,6 +16,7 @@ from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import FACTS, Array, Profiles
 from rangeguard.model.record import Model
 from rangeguard.signal.geometry import SAME_LENGTH, Geometry
+from rangeguard.signal.levels import are_single_pulses
 from rangeguard.thresholds.holdout import HoldOut
 
 if TYPE_CHECKING:
@@ -125,8 +126,10 @@ def _refitted(
             "the library has no aspects, so the tracker's cannot be used; "
             "fit it with --aspect, or leave out --aspect-error"
         )
+    is_averaged = library.coherent is False or wanted.coherent is False
+    keeps_speckle = not is_averaged and are_single_pulses(known.profiles)
     if unknown is not None:
-        unknown = to_common.apply(unknown)
+        unknown = to_common.apply(unknown, keeps_speckle=keeps_speckle)
     if wanted.elevation and known.elevation_deg is not None:
         lengths = np.abs(np.cos(np.radians(known.elevation_deg)))
         if np.nanmax(lengths) > np.nanmin(lengths) * (1 + SAME_LENGTH):
@@ -135,7 +138,7 @@ def _refitted(
     if is_as_fitted and to_common.changes_nothing and wanted.aspect_error is None:
         return model
     converted = known.replace(
-        profiles=to_common.apply(known.profiles, known.elevation_deg),
+        profiles=to_common.apply(known.profiles, known.elevation_deg, keeps_speckle=keeps_speckle),
         cell_m=known.cell_m and known.cell_m * to_common.resampling.step,
         channels=known.channels and [known.channels[number] for number in to_common.channels],
         source=f"the library, as {source} would see it",

@@ -25,7 +25,7 @@ CHANGED = 1.45
 # How far the measures may disagree on the change.
 AGREEMENT = 1.55
 # The amplitudes of pure noise step by 6 dB from cell to cell, and its power by 12.
-ROUGHEST_ECHO_DB = 9.0
+SMOOTHEST_PULSE_DB, ROUGHEST_ECHO_DB = 4.0, 9.0
 
 
 def describe_levels(profiles: Array) -> Array:
@@ -49,6 +49,11 @@ def describe_levels(profiles: Array) -> Array:
     levels += [*_peak_shape(decibels, order), *_peak_shape(sample - peak, order)]
     levels.append(np.abs(np.exp(2j * np.pi * order[:, -cells // 10 :] / cells).mean(axis=1)))
     return np.asarray(np.quantile(levels, [0.02, 0.5, 0.98], axis=1).T)
+
+
+def are_single_pulses(profiles: Array) -> bool:
+    """Whether the profiles are as rough as speckle that nothing has averaged."""
+    return bool(describe_levels(profiles)[ROUGHNESS, 1] > 20 * np.log10(SMOOTHEST_PULSE_DB))
 
 
 def other_units(library: Array, profiles: Array) -> str | None:

@@ -17,6 +17,12 @@ DOPPLER_STEPS_PER_BIN = 8
 # Spectra are taken of blocks, so that time and memory grow only linearly with the window.
 BLOCK_CELLS = 64
 KERNEL_REACH = 8
+# With fewer pulses, the noise scatters nearly as widely as its mean.
+LEAST_PULSES_FOR_FLOOR = 4
+FLOOR_ROUNDS = 2
+# Times the variance of the averaged noise. Less keeps faint detail in simulated aircraft, and more
+# leaves the public vehicles' floor smoother.
+SOFTNESS = 2.0
 
 
 def integrated(x: Value, shape: tuple[int, ...], coherent: bool) -> Value:
@@ -95,8 +101,35 @@ def _power_mean(x: Value, offsets: Value, shape: tuple[int, ...]) -> Value:
     # Power has twice the bandwidth that the cells sample, so it is moved by whole cells only.
     pulses, reach = shape[0], MAX_WALK_CELLS // 2
     kernel = (_distances(offsets, reach) + 0.5).floor().equals(0.0).astype(np.float32)
-    power = kernel @ (x * x).reshape(0, pulses, -1)
-    return (_shifted_sum(power, reach, shape[-1]) / float(pulses)).sqrt()
+    power = (x * x).reshape(0, pulses, -1)
+    mean, square = (
+        _shifted_sum(kernel @ each, reach, shape[-1]) / float(pulses)
+        for each in (power, power * power)
+    )
+    if pulses < LEAST_PULSES_FOR_FLOOR:
+        return mean.sqrt()
+    noise = _noise_power(mean, square, pulses)
+    echo = mean - noise
+    # What is left of the noise scatters about zero. Clipped sharply, it would leave false nulls.
+    return (((echo * echo + noise * noise * (SOFTNESS / pulses)).sqrt() + echo).relu() * 0.5).sqrt()
+
+
+def _noise_power(mean: Value, square: Value, pulses: int) -> Value:
+    """(n, channels, 1), from each cell's mean power and mean squared power over the pulses.
+
+    The weakest cells may hold a steady echo too. Only noise changes from pulse to pulse, so the
+    two moments tell how much of their power is steady.
+    """
+    mean = mean + 1e-15
+    floor = 1.0 / (1.0 / mean).mean(keepdims=True)
+    for _ in range(FLOOR_ROUNDS):
+        is_weak = (mean <= floor * (1 + 2 / pulses**0.5)).astype(np.float32)
+        weights = is_weak / is_weak.sum(keepdims=True)
+        floor = (mean * weights).sum(keepdims=True)
+    # Scaled so that noise alone gives 1, and a steady echo 0.
+    scatter = ((square / (mean * mean) - 1.0) * weights).sum(keepdims=True)
+    scatter = (scatter * ((pulses + 1) / (pulses - 1))).clip(0.0, 1.0)
+    return floor * (1.0 - (1.0 - scatter).sqrt())
 
 
 def _distances(offsets: Value, reach: int) -> Value:

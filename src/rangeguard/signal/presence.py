@@ -159,4 +159,5 @@ def _logistic(empty: Array, targets: Array) -> Array:
         if np.abs(step).max() < 0.01:
             break
     slopes = weights[:-1] / spread
-    return np.append(slopes, weights[-1] - mean @ slopes)
+    # The numbers of examples must not tip the balance.
+    return np.append(slopes, weights[-1] - mean @ slopes - np.log(len(targets) / len(empty)))

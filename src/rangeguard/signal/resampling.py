@@ -28,8 +28,13 @@ class Resampling:
     def changes_nothing(self) -> bool:
         return (self.new_cells, self.step, self.level_deg) == (self.cells, 1, None)
 
-    def rule(self, x: Value, elevation_deg: Value | None = None) -> Value:
-        """(n, channels, new_cells) from (n, channels, cells). The channels move together."""
+    def rule(
+        self, x: Value, elevation_deg: Value | None = None, phase: Value | None = None
+    ) -> Value:
+        """(n, channels, new_cells) from (n, channels, cells). The channels move together.
+
+        Cells are merged in power, which averages their speckle, or else with this `phase`.
+        """
         if self.changes_nothing:
             return x
         scaled = relative(x, (1, 2))
@@ -39,9 +44,19 @@ class Resampling:
         offsets = x.graph.constant((np.arange(self.new_cells) - self.new_cells // 2) * self.step)
         if self.level_deg is not None and elevation_deg is not None:
             offsets = self._folded(offsets * self._foreshortening(elevation_deg)[:, None])
+        places = offsets + (centre + self.cells).astype(np.float32)
+        widening, peak = RESPONSE_CELLS**2 * (self.step**2 - 1), x.max((1, 2), keepdims=True)
+        if phase is not None:
+            real, imaginary = (
+                _interpolated(self._blurred(scaled * part, 2 * widening), self.cells, places)[0]
+                for part in (phase.cos(), phase.sin())
+            )
+            return (real * real + imaginary * imaginary).sqrt() * peak
         if self.step > 1:
-            x = self._coarsened(power).sqrt() * x.max((1, 2), keepdims=True)
-        return _interpolated(x, self.cells, offsets + (centre + self.cells).astype(np.float32))
+            x = self._blurred(power, widening).sqrt() * peak
+        curve, lower_neighbour = _interpolated(x, self.cells, places)
+        # Beside a sharp peak the curve would dip to a null that no echo had.
+        return curve.maximum(lower_neighbour * 0.7)
 
     def _foreshortening(self, elevation_deg: Value) -> Value:
         assert self.level_deg is not None
@@ -58,22 +73,23 @@ class Resampling:
         back = fold - abs(beyond - (beyond / (2 * fold)).floor() * (2 * fold) - fold)
         return offsets - where(offsets < 0.0, -(beyond + back), beyond + back)
 
-    def _coarsened(self, power: Value) -> Value:
-        """Widens the point response to that of the longer cells."""
-        variance = RESPONSE_CELLS**2 * (self.step**2 - 1)
+    def _blurred(self, x: Value, variance: float) -> Value:
         reach = min(int(np.ceil(3 * np.sqrt(variance))), self.cells)
-        at = neighbours(power, self.cells, reach)
+        at = neighbours(x, self.cells, reach)
         side = np.exp(-(np.arange(reach + 1) ** 2) / (2 * variance))
         if variance < 0.4:
             # A Gaussian this narrow falls between the cells; three weights keep its variance.
             side = np.r_[1 - variance, variance / 2, np.zeros(reach - 1)]
         weights: list[float] = (side / (2 * side.sum() - side[0])).tolist()
         sides = ((at(-k) + at(k)) * weights[k] for k in range(1, reach + 1))
-        return sum(sides, power * weights[0])
+        return sum(sides, x * weights[0])
 
 
-def _interpolated(x: Value, cells: int, places: Value) -> Value:
-    """Catmull-Rom interpolation of (n, channels, cells) at (n, places), which are not negative."""
+def _interpolated(x: Value, cells: int, places: Value) -> tuple[Value, Value]:
+    """Catmull-Rom's curve through (n, channels, cells), and the lower of the two nearest cells.
+
+    The places, (n, new cells), must not be negative.
+    """
     left = places.floor()
     t, first = (places - left)[..., None], left.astype(np.int64) + (cells - 1)
     by_cell = x.transpose(0, 2, 1)
@@ -81,5 +97,4 @@ def _interpolated(x: Value, cells: int, places: Value) -> Value:
     curve = (
         b + t * (c - a + t * (a * 2.0 - b * 5.0 + c * 4.0 - d + t * ((b - c) * 3.0 + d - a))) / 2.0
     )
-    # Beside a sharp peak the curve would dip to a null that no echo had.
-    return curve.maximum(b.minimum(c) * 0.7).transpose(0, 2, 1)
+    return curve.transpose(0, 2, 1), b.minimum(c).transpose(0, 2, 1)
