@@ -176,10 +176,16 @@ def _one_hot(numbers: Value, count: int) -> Value:
 
 
 def _rank(values: Value, ranked: Array) -> Value:
-    """How many of `ranked` lie below each value: a binary search, unrolled as ONNX has none."""
-    depth = len(ranked).bit_length()
-    table = values.graph.constant(np.r_[-np.inf, ranked, np.full(2**depth - len(ranked), np.inf)])
-    below = values.graph.constant(0)
-    for step in (2**bit for bit in reversed(range(depth))):
-        below = below + ((below + step).lookup(table) < values).astype(np.int64) * step
-    return below
+    """How many of `ranked` lie below each value.
+
+    ONNX has no sorted search, so this finds the row of a square table and then the column. A binary
+    search would be a chain of steps, which tract takes minutes to load.
+    """
+    width = math.isqrt(len(ranked)) + 1
+    table = np.r_[ranked, np.full(width**2 - len(ranked), np.inf)].reshape(width, width)
+
+    def count_below(entries: Value | Array) -> Value:
+        return (values[:, None] > entries).astype(np.float32).sum().astype(np.int64)
+
+    row = count_below(table[:, -1])
+    return row * width + count_below(row.lookup(table))
