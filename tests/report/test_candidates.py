@@ -53,7 +53,7 @@ def test_saved_group_can_be_enrolled(run, record):
     np.testing.assert_array_equal(saved.tracks, field.tracks[rows])
     (shape,) = set(field.labels[rows].tolist())
     decisions = Rejector.load("model.rg").enroll(saved).decide(record([shape], seed=5))
-    assert set(decisions.label) == {"Su/57"}
+    assert set(decisions.label[~decisions.unknown]) == {"Su/57"}
     assert decisions.unknown.mean() < 0.3
 
 

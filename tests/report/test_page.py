@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from rangeguard import Profiles, RangeguardError, Rejector
+from rangeguard.core.wording import percent
 from rangeguard.io import write_native
 from rangeguard.metrics import evaluate
 from rangeguard.simulate import simulate
@@ -45,10 +46,9 @@ def page(page_of, network, field):
 
 def test_summary_gives_the_measured_rates(page, network, field):
     result = evaluate(network, field[np.delete(np.arange(160), [0, 1, 2, 7])])
-    low, high = (f"{each:.1%}" if each else "0%" for each in result.false_alarms_interval)
+    low, high = map(percent, result.false_alarms_interval)
     assert f"5% asked. 95% interval: {low} to {high}." in page["summary"]
-    caught = f"{result.unknowns_caught:.1%}".replace("100.0", "100")
-    assert f"It caught {caught} of" in page["summary"]
+    assert f"It caught {percent(result.unknowns_caught)} of" in page["summary"]
 
 
 def test_every_figure_is_there(page):
