@@ -49,3 +49,17 @@ def test_convert_never_replaces_an_input(x, names, run, output):
     before = Path(output).read_bytes()
     assert "is an input" in str(run(f"convert data.npz -o {output}").exception)
     assert Path(output).read_bytes() == before
+
+
+def test_inspect_speaks_metres(x, run):
+    x[0] = np.arange(50) == 20
+    np.savez("a.npz", hh=x, vv=x / 2, hull=np.arange(40) // 20, elev=np.linspace(2, 5, 40))
+    lines = run("inspect a.npz --cell-size 0.5").stdout.splitlines()
+    assert {
+        "Individuals: 2",
+        "Elevation: 2 to 5 degrees",
+        "Cell size: 0.5 m, a window of 25 m",
+        "Channels: HH, VV",
+        "Row 0, peak 1 at cell 20 (10 m):",
+    } <= set(lines)
+    assert lines[-1].endswith("24.5 m")

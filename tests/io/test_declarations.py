@@ -62,6 +62,12 @@ def test_analyser_csv(form, heads):
     assert_reflector(read("a.csv"))
 
 
+def test_analyser_comment_is_no_heading():
+    rows = "".join(f"{f},{z.real},{z.imag},\n" for f, z in zip(HERTZ, ECHO, strict=True))
+    Path("a.csv").write_text("!Maker,Model,Serial,1.0\nFreq(Hz),S21(REAL),S21(IMAG),\n" + rows)
+    assert_reflector(read("a.csv"))
+
+
 def test_magnitudes_against_frequency_are_no_profile(x, refused, reads_as):
     np.savetxt("a.csv", np.c_[HERTZ[:50], x[0]], delimiter=",", header="Freq [Hz],mag(S11)")
     refused("a.csv", "no phase")
@@ -215,7 +221,7 @@ def test_char_matrix_of_utf_8_bytes(x, reads_as, refused):
 
 def test_unreadable_variable_is_named(x, reads_as):
     np.savez("a.npz", profiles=x, extras=np.array([{}]))
-    with pytest.warns(UserWarning, match="a.npz: 'extras' holds pickled"):
+    with pytest.warns(UserWarning, match="'extras' holds pickled"):
         reads_as("a.npz", x)
 
 

@@ -116,6 +116,8 @@ def test_individuals_and_elevation(x, refused):
     for place, angle in (("tilt", 39), (30, 30), ("2.0", 2), ("column 2", x[-1, 2])):
         assert read("a.npz", elevation=place).elevation_deg[-1] == angle
     refused("a.npz", "2.0 (degrees)", elevation=2)
+    np.savez("a.npz", hrrp=x, elevation=412.0)
+    refused("a.npz", "height", "--elevation")
 
 
 @pytest.mark.parametrize("option", [{"pulses": "2.5"}, {"cell_size": -1}, {"cell_size": "fine"}])

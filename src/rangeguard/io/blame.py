@@ -7,14 +7,10 @@ from zlib import error as ZlibError
 
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.files import StrPath
+from rangeguard.core.text import printable
 
 # What the format libraries raise for damaged bytes while their rows are read.
 _DAMAGE = (ValueError, KeyError, EOFError, OverflowError, RuntimeError, BadZipFile, ZlibError)
-
-
-def printable(text: str) -> str:
-    """Spell out line breaks and terminal escapes."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 @contextmanager
@@ -22,14 +18,11 @@ def blame(path: StrPath) -> Iterator[None]:
     try:
         yield
     except (OSError, MemoryError, *_DAMAGE) as error:
-        raise RangeguardError(printable(f"{path}: {_explain(error)}")) from error
-
-
-def _explain(error: BaseException) -> str:
-    if isinstance(error, RangeguardError):
-        return str(error)
-    if isinstance(error, MemoryError):
-        return "does not fit in memory; split the data"
-    if isinstance(error, OSError) and error.filename:
-        return f"cannot be opened ({error.strerror}); check the path"
-    return f"is damaged or cut short ({str(error)[:200]}); copy or export it again"
+        cause = f"is damaged or cut short ({str(error)[:200]}); copy or export it again"
+        if isinstance(error, RangeguardError):
+            cause = str(error)
+        elif isinstance(error, MemoryError):
+            cause = "does not fit in memory; split the data"
+        elif isinstance(error, OSError) and error.filename:
+            cause = f"cannot be opened ({error.strerror}); check the path"
+        raise RangeguardError(printable(f"{path}: {cause}")) from error

@@ -11,14 +11,14 @@ from rangeguard.core.errors import RangeguardError
 from rangeguard.core.files import StrPath
 from rangeguard.core.profiles import Profiles, concatenate
 from rangeguard.core.progress import track
-from rangeguard.io.blame import blame, printable
+from rangeguard.core.text import listing, printable
+from rangeguard.io.blame import blame
 from rangeguard.io.infer.contents import open_layouts
 from rangeguard.io.infer.decide import Decider
 from rangeguard.io.infer.paths import from_paths, list_files
 from rangeguard.io.infer.sidecars import Sidecars
 from rangeguard.io.layout import Layout
 from rangeguard.io.limits import BATCH_VALUES, MAX_PROFILES, MAX_READ_BYTES, require_within
-from rangeguard.io.names import listing
 from rangeguard.io.options import ROLES, Options, ReadOptions
 
 Paths = StrPath | Sequence[StrPath]

@@ -95,10 +95,10 @@ def _stack(cells: list[Node]) -> Variable | None:
     """Cells of one name, number or profile each, as one variable. An empty cell is missing."""
     parts = [each for each in cells if isinstance(each, Variable)]
     filled = [each for each in parts if each.size]
-    if faulty := [each for each in filled if each.fault and len(parts) == len(cells)]:
-        return faulty[0]
     if len(parts) < len(cells) or len({each.size for each in filled}) != 1:
         return None
+    if faulty := [each for each in filled if each.fault]:
+        return faulty[0]
     size = filled[0].size
     is_text = not all(each.dtype.kind in "biufc" for each in filled)
     if not all(each.is_vector for each in filled) or (is_text and size > 1):

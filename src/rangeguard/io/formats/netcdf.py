@@ -25,5 +25,4 @@ def open_netcdf(path: Path, stack: ExitStack, engine: str = "scipy") -> Iterator
                 require_within(array.size, MAX_PROFILES, "names")
                 values = array.values.astype(str)
             yield Variable.of(f"{scope}{name}", values, list(map(str, array.dims)), units)
-        for name, value in group.attrs.items():
-            yield Variable.of(f"{scope}{name}", value)
+        yield from (Variable.of(f"{scope}{name}", value) for name, value in group.attrs.items())

@@ -62,10 +62,9 @@ def spool_rows(blocks: Iterable[Array], width: int, dtype: Any, stack: ExitStack
 
 def members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
     """What an .npz or .xlsx holds. Only deflate is unpacked in bounded steps."""
-    found = archive.infolist()
-    if any(each.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for each in found):
+    if {m.compress_type for m in archive.infolist()} - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
         raise ValueError("an unusual compression method")
-    return found
+    return archive.infolist()
 
 
 def pieces(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes]:

@@ -94,7 +94,7 @@ def name_columns(table: Variable, names: list[str], text: dict[int, Names], mark
     """Give a matrix its headings, and the names for the codes in its `text` columns."""
     if not table.size:
         raise RangeguardError("has a header but no data; give a file that holds profiles")
-    codes = table.column(*text).load().real.astype(int).T if text else np.empty(0)
+    codes = table.column(*text).load().real.astype(int).T if text else list[Array]()
     table.columns = Columns(names)
     for (at, known), found in zip(text.items(), codes, strict=True):
         table.columns.text[at], respelled = known.spelled(found, mark)

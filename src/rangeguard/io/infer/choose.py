@@ -4,8 +4,9 @@ import re
 
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import MIN_CELLS
+from rangeguard.core.text import listing
 from rangeguard.io.infer.metadata import fits
-from rangeguard.io.names import PROFILES, listing, words
+from rangeguard.io.names import PROFILES, words
 from rangeguard.io.variable import Variable
 
 

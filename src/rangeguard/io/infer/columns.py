@@ -82,8 +82,10 @@ def numbered_columns(names: list[str], positions: Array) -> Array:
 def find_cells(rows: Array, expected: int | None) -> Cells:
     """Which positions are cells, given how many a model or an earlier file has."""
     cells, edges = np.arange(rows.shape[1]), []
+    if not len(rows):
+        return Cells(cells)
     for _ in ("first", "last"):
-        for _ in range(_MOST_EDGE_COLUMNS if len(rows) else 0):
+        for _ in range(_MOST_EDGE_COLUMNS):
             inner = rows[:, cells]
             count = _one_hot_width(inner, expected) or _is_first_code(inner, expected)
             if not count or len(cells) - count < MIN_CELLS:
@@ -92,11 +94,11 @@ def find_cells(rows: Array, expected: int | None) -> Cells:
             cells = cells[count:]
         cells = cells[::-1]
     first, second = np.array_split(rows[:, cells], 2, axis=1)
-    is_pair = len(rows) and first.shape == second.shape and len(cells) >= 2 * MIN_CELLS
-    are_radians = is_pair and np.abs(second).max() < 3.15 and np.mean(second < 0) > 0.1
-    if are_radians and np.isrealobj(rows) and first.min() >= 0:
+    is_pair = first.shape == second.shape and len(cells) >= 2 * MIN_CELLS and np.isrealobj(rows)
+    # Amplitudes, then as many phases in radians.
+    if is_pair and first.min() >= 0 and np.abs(second).max() < 3.15 and np.mean(second < 0) > 0.1:
         return Cells(cells[: len(cells) // 2], edges, has_phases=True)
-    if not len(rows) or _is_usual(len(cells), expected):
+    if _is_usual(len(cells), expected):
         return Cells(cells, edges)
     odd = np.hstack([end[: _odd_width(rows[:, end], expected)] for end in (cells, cells[::-1])])
     if len(cells) - len(odd) == expected:

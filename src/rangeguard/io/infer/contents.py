@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from rangeguard.core.errors import RangeguardError
-from rangeguard.io.blame import blame, printable
+from rangeguard.core.text import printable
+from rangeguard.io.blame import blame
 from rangeguard.io.formats import open_variables
 from rangeguard.io.infer.choose import choose_profiles, find
 from rangeguard.io.infer.columns import split_columns
@@ -31,7 +32,8 @@ def open_layouts(
         beside = split_columns([each for each in variables if each not in chosen])
         for each in beside:
             if each.fault and not (each.is_unread_text or each.role in ROLES):
-                warnings.warn(printable(f"{path}: {each.name!r} {each.fault}"), stacklevel=1)
+                # Without the path, so that a folder of such files warns once.
+                warnings.warn(printable(f"not used: {each.name!r} {each.fault}"), stacklevel=1)
         for role, place in options.places.items():
             beside += [replace(each, given_role=role) for each in find(beside, place)[:1]]
         said = {*options.places, *(each.role for each in beside)} - sidecars.given.keys()
@@ -81,12 +83,12 @@ def _arrange(layout: Layout, options: Options) -> None:
         layout.facts["channels"] = tuple(names[at] for at in layout.channels or [0])
     if pulse_axis:
         layout.pulses = layout.samples.shape[1]
-    elif "coherent" in stated and (pulses := stated.get("pulses")):
-        if options.pulses not in (None, pulses):
-            raise RangeguardError(f"is already integrated, from {pulses} pulses; drop --pulses")
-        layout.facts |= {"pulses": pulses, "coherent": stated["coherent"]}
-    elif options.pulses not in (None, 1):
+    elif options.pulses not in (None, 1) and "coherent" not in stated:
         layout.pulses = layout.rows_per_profile = options.pulses
+    elif "pulses" in stated and ("coherent" in stated or variable.units == "native"):
+        layout.facts |= {name: stated[name] for name in ("pulses", "coherent") if name in stated}
+        if options.pulses not in (None, stated["pulses"]):
+            raise RangeguardError("is already integrated from other bursts; drop --pulses")
 
 
 def _take_axis(variable: Variable, free: list[int], role: str, size: int | None) -> list[int]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import MAX_CELLS, MIN_CELLS
+from rangeguard.core.text import listing
 from rangeguard.io.blame import blame
 from rangeguard.io.infer.choose import find
 from rangeguard.io.infer.metadata import choose_source, column_of
@@ -14,7 +15,7 @@ from rangeguard.io.infer.spacing import spacing, stated_cell_size
 from rangeguard.io.infer.units import NAMED_UNITS, infer_units
 from rangeguard.io.layout import Layout
 from rangeguard.io.limits import MAX_PROFILES, require_within
-from rangeguard.io.names import listing, words
+from rangeguard.io.names import words
 from rangeguard.io.options import FROM_PATH, ROLES, Options
 from rangeguard.io.patterns import is_missing
 from rangeguard.io.variable import Variable

@@ -4,8 +4,9 @@ import numpy as np
 
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array
+from rangeguard.core.text import listing
 from rangeguard.io.limits import MAX_PROFILES
-from rangeguard.io.names import NAME_ROLES, SPLITS, listing, words
+from rangeguard.io.names import NAME_ROLES, SPLITS, words
 from rangeguard.io.patterns import is_missing, is_one_hot, is_whole, usable_rows
 from rangeguard.io.variable import Variable
 
@@ -47,6 +48,8 @@ def column_of(source: Variable, role: str, count: int) -> Array:
             angles = values.astype(float)
         except ValueError as error:
             raise RangeguardError(f"{source} is not all numbers; {remedy}") from error
+        if role == "elevation" and (np.abs(angles) > 90).any():
+            raise RangeguardError(f"{source} exceeds 90 degrees, so it may be a height; {remedy}")
         said = words(source.units) or words(source.name)
         return np.degrees(angles) if said & {"rad", "radian", "radians"} else angles
     if values.dtype.kind != "f":

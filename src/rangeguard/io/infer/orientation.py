@@ -88,8 +88,6 @@ def orient(layouts: list[Layout], options: Options) -> tuple[View, str | None]:
         ),
         lambda view: MIN_CELLS <= len(view.positions) <= MAX_CELLS,
         lambda view: view.axis("frequency"),
-        # 256 x 300 and 256 x 280 can only be one data set if 256 counts the cells.
-        lambda view: len({View(each, view.orientation, options).width for each in layouts}) == 1,
         lambda view: any(
             each.is_attached for each in candidates("labels", view.sources, view.count)
         ),
@@ -97,6 +95,8 @@ def orient(layouts: list[Layout], options: Options) -> tuple[View, str | None]:
     ]
     # These can fit by chance, so they do not count against the clear look of targets.
     weak: list[Callable[[View], object]] = [
+        # 256 x 300 and 256 x 280 can only be one data set if 256 counts the cells.
+        lambda view: len({View(each, view.orientation, options).width for each in layouts}) == 1,
         lambda view: view.axis("range"),
         lambda view: candidates("labels", view.sources, view.count),
         lambda view: candidates("time", [s for s in view.sources if s.size > 1], view.count),

@@ -8,11 +8,12 @@ from itertools import takewhile
 from pathlib import Path
 
 from rangeguard.core.errors import RangeguardError
-from rangeguard.io.blame import blame, printable
+from rangeguard.core.text import listing, natural_order, printable
+from rangeguard.io.blame import blame
 from rangeguard.io.formats import IMAGES, is_data
 from rangeguard.io.infer.sidecars import Sidecars
 from rangeguard.io.layout import Layout
-from rangeguard.io.names import GENERIC, SPLITS, listing, natural_order, role_of, words
+from rangeguard.io.names import GENERIC, SPLITS, role_of, words
 from rangeguard.io.options import FROM_PATH, ROLES, Options
 
 _NOT_DATA = {"readme", "license", "licence", "notes", "requirements"}
@@ -82,7 +83,8 @@ def _types(files: list[Path], roots: list[Path], is_one_each: bool) -> list[str]
 def _folders(files: list[Path]) -> list[str]:
     """The first folder in which the paths differ, passing over drives, and train and test."""
     folders = [Path(os.path.abspath(file)).parent.parts[1:] for file in files]  # noqa: PTH100
-    distinct = {each: [name for name in each if not _is_split(name)] or [""] for each in folders}
+    splits = {n for each in {*folders} for n in each if words(n) & SPLITS and words(n) <= GENERIC}
+    distinct = {each: [name for name in each if name not in splits] or [""] for each in {*folders}}
     levels = zip(*distinct.values(), strict=False)
     depth = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
     return [distinct[each][min(depth, len(distinct[each]) - 1)] for each in folders]
@@ -135,10 +137,6 @@ def _subject(stem: str) -> str:
         if part.lower() not in GENERIC:
             kept.append(part)
     return "_".join(kept)
-
-
-def _is_split(name: str) -> bool:
-    return bool(words(name) & SPLITS) and words(name) <= GENERIC
 
 
 def _is_type(name: str) -> bool:

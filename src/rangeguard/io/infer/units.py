@@ -7,7 +7,7 @@ import numpy as np
 
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array
-from rangeguard.io.blame import printable
+from rangeguard.core.text import printable
 from rangeguard.io.infer.orientation import View
 from rangeguard.io.infer.spacing import stated_cell_size
 from rangeguard.io.names import GENERIC, PROFILES, role_of, words
