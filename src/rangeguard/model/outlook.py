@@ -89,7 +89,7 @@ def _catch(model: Model, threshold: float) -> Iterator[str]:
     levels += [
         f"mostly set aside from {each.snr_db:g} dB down" for each in noisy if each.set_aside > 0.5
     ][:1]
-    yield f"Catch with added noise: {', '.join(levels)}"
+    yield f"Catch by SNR (mean power over added noise): {', '.join(levels)}"
 
 
 def _why_untested(model: Model) -> str:
