@@ -35,6 +35,11 @@ def test_with_one_type_the_catch_cannot_be_known(library):
     assert "not known, since a library of one type" in said(rejector)
 
 
+def test_a_library_too_small_to_lose_a_type_still_fits(library):
+    rejector = Rejector("lof").fit(library[:123])
+    assert "not known, since the library is too small" in said(rejector)
+
+
 def test_a_model_that_would_catch_next_to_nothing_is_refused(library):
     """The types are drawn by lot, so a stranger is rejected no more often than a known target."""
     drawn = library.replace(labels=np.unique(library.tracks, return_inverse=True)[1] % 3)

@@ -1,12 +1,14 @@
 """From a library to a model: learn it, set the threshold, test it, and join one graph."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from rangeguard.core.decisions import JUDGED, TOO_FAINT
+from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array, Profiles
 from rangeguard.core.progress import track
 from rangeguard.detectors.base import Detector
@@ -60,11 +62,15 @@ def fit_model(
     test, faintest = None, -np.inf
     if self_test:
         trials = Trials(known, types, learnt.held_rows, *_scorers(learnt, offsets, types))
-        if trials.as_strangers is None and types.any() and _refits_quickly(detector):
-            refit = partial(learn, unknown=unknown)
-            trials = replace(trials, as_strangers=_by_refits(refit, known, hold_out, calibration))
         right_type = float(np.mean(calibration.closest == calibration.types))
-        test, faintest = trials.run(screen, calibration.threshold(rate), rate, right_type)
+        arguments = screen, calibration.threshold(rate), rate, right_type
+        if trials.as_strangers is None and types.any() and _refits_quickly(detector):
+            by_refits = _by_refits(partial(learn, unknown=unknown), known, hold_out, calibration)
+            # A small library may be too small to fit without one of its types.
+            with suppress(RangeguardError):
+                test, faintest = replace(trials, as_strangers=by_refits).run(*arguments)
+        if test is None:
+            test, faintest = trials.run(*arguments)
     program = _judging(learnt.program, known, screen, offsets, faintest)
 
     names = {cls: name for name, cls in STEPS.items()}

@@ -101,6 +101,8 @@ def _why_untested(model: Model) -> str:
         return "the self-test was left out"
     if "epochs" in model.parameters:
         return "a network would have to be trained again without each type"
+    if model.provenance[-1]["action"] != "calibrate":
+        return "the library is too small to fit without one of its types"
     return "the field differs too much from the library; `evaluate` on known and unknown targets"
 
 
