@@ -14,9 +14,9 @@ from rangeguard.simulate import simulate
 
 # The peers are at their strongest with the whole library, which `match` also has.
 PEERS = tuple(f"{name}={name}(calibrate=False)" for name in PEER_NAMES)
-NEIGHBOURS = PEERS[:2]
 RIVALS = (*PEERS, "kde=kde(calibrate=False)", "dmmsvdd=dmmsvdd(calibrate=False)")
 SPHERES = ("deep-svdd", "dmsvdd", "dmmsvdd", "dmmsad")
+ON_FLEETS = (*SPHERES, "deep-sad", "lof", "kde", "ocsvm", "iforest", "rpd", *PEERS[:2])
 FOR_SIZES = ("ocsvm", "iforest", "kde", "ae", "deep-svdd", "dmsvdd", "dmmsvdd")
 
 # Both have the two types of which others.npz holds another individual.
@@ -110,16 +110,16 @@ def studies(folder: Path):
     yield rivalry("new-hulls", ships, three, "plain")
 
     yield study("vehicles", vehicles, "rejection", libraries, 3, methods=["all", *PEERS])
-    yield study("aircraft", aircraft, "rejection", six, methods=["all", *NEIGHBOURS])
-    yield study("ships", ships, "rejection", alone, methods=["all", *NEIGHBOURS])
+    yield study("aircraft", aircraft, "rejection", six, methods=ON_FLEETS)
+    yield study("ships", ships, "rejection", alone, methods=ON_FLEETS)
 
     # These test the papers' claims about their own methods.
     for each in (
-        study("published", vehicles, "rejection", libraries, 3, preset="paper-a", methods=SPHERES),
-        study("ablation", vehicles, "ablation", libraries, 3),
-        study("pollution", ships, "pollution", alone, preset="paper-b"),
+        study("published", vehicles, "rejection", libraries, preset="paper-a", methods=SPHERES),
+        study("ablation", vehicles, "ablation", libraries),
+        study("pollution", ships, "pollution", alone, preset="paper-b", shares=(0, 0.1)),
         study("labelled", ships, "labelled", alone, preset="paper-b", methods=["deep-sad"]),
         study("several-normal", ships, "several-normal", three, preset="paper-b"),
-        study("sizes", vehicles, "sizes", libraries, 3, methods=FOR_SIZES),
+        study("sizes", vehicles, "sizes", libraries, methods=FOR_SIZES),
     ):
         yield replace(each, plan=replace(each.plan, with_match=False))

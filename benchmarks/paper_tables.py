@@ -189,7 +189,7 @@ def tables(runs):
         "published": joined(
             {
                 "Paper A": published(TABLE_2),
-                "Our defaults": column(runs["vehicles"], "auc"),
+                "Our defaults": column(runs["vehicles"], "auc", seed=0),
                 "Its settings": column(runs["published"], "auc"),
             }
         ),

@@ -79,7 +79,8 @@ def test_a_cell_runs_again_only_if_damaged_outdated_or_asked_for(data, toys, tmp
     cell = min((tmp_path / "cells").iterdir())
     cell.write_bytes(cell.read_bytes()[:-50])
     assert fitted() == 1
-    assert fitted("conditions") == 2
+    # The plain fits come again, for the noise that they were not asked to score before.
+    assert [fitted("conditions"), fitted("conditions"), fitted()] == [4, 0, 0]
     assert fitted(data=Split(data.test, data.train)) == 2
 
 

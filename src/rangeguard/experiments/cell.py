@@ -42,6 +42,8 @@ class Cell:
     fraction: float = 1.0
     fit: str = "plain"
     """One of `conditions.FITS`."""
+    noises: tuple[str, ...] = ()
+    """The noisy conditions to score as well. They do not change the fit."""
 
 
 def run_cell(cell: Cell, data: Split) -> Scores | str:
@@ -102,8 +104,9 @@ def _fit_and_score(model: Rejector | Peer, cell: Cell, data: Split) -> Scores:
     scores |= _entries(cell.fit, plain, types)
     if cell.fit != "plain":
         return scores
-    for name, decibels in SIGNAL_TO_NOISE_DB.items():
-        scores |= _entries(name, model.decide(noisy(test, decibels, cell.seed)), types)
+    for name in cell.noises:
+        degraded = noisy(test, SIGNAL_TO_NOISE_DB[name], cell.seed)
+        scores |= _entries(name, model.decide(degraded), types)
     for name, rows in subsets(data, cell.known).items():
         scores |= {key: values[rows] for key, values in _entries(name, plain, types).items()}
     if data.test.tracks is not None:

@@ -1,7 +1,7 @@
 """Runs the cells that are not yet stored, and measures every trial."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from rangeguard.core.errors import RangeguardError
 from rangeguard.core.files import StrPath
 from rangeguard.core.progress import track
 from rangeguard.experiments.cell import Cell
+from rangeguard.experiments.conditions import SIGNAL_TO_NOISE_DB
 from rangeguard.experiments.measures import Run, measure
 from rangeguard.experiments.plan import Plan
 from rangeguard.experiments.protocols import Protocol, protocols_named
@@ -19,6 +20,8 @@ from rangeguard.experiments.workers import on_cluster, on_cores
 from rangeguard.graph.runtime import thread_count
 
 Log = Callable[[str], object]
+
+GONE = "its stored cell was removed during the run"
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,10 @@ def benchmark(
         raise RangeguardError(f"cannot redo {name!r}; name a method as its table row does")
     store.discard(key for key, trial in trials if trial.cell.method.name in redo)
     cells = {key: trial.cell for key, trial in trials}
-    missing = {key: cell for key, cell in cells.items() if store.load(key) is None}
+    for key, trial in trials:
+        if trial.condition in SIGNAL_TO_NOISE_DB and trial.condition not in cells[key].noises:
+            cells[key] = replace(cells[key], noises=(*cells[key].noises, trial.condition))
+    missing = {key: cell for key, cell in cells.items() if not store.holds(key, cell)}
     log(f"{len(cells):,} cells, of which {len(missing):,} are still to fit")
     errors = _fill(store, missing, data, jobs or thread_count(), scheduler, log) if missing else {}
 
@@ -85,7 +91,10 @@ def benchmark(
         each.name: Experiment(
             each,
             {trial.setting: trial.cell.known for _, trial in grid},
-            [measure(trial, store.load(key) or errors[key], data.types) for key, trial in grid],
+            [
+                measure(trial, errors.get(key) or store.load(key) or GONE, data.types)
+                for key, trial in grid
+            ],
         )
         for each, grid in grids.items()
     }

@@ -22,6 +22,7 @@ class Store:
 
     def key(self, cell: Cell) -> str:
         facts = {**vars(cell), **self._context, "method": cell.method.identity()}
+        del facts["noises"]
         text = json.dumps(facts, sort_keys=True, default=repr)
         return hashlib.sha256(text.encode()).hexdigest()[:32]
 
@@ -32,6 +33,11 @@ class Store:
                 return dict(np.load(file, allow_pickle=False))
         except (OSError, ValueError, EOFError, BadZipFile, zlib.error):
             return None
+
+    def holds(self, key: str, cell: Cell) -> bool:
+        """Whether the cell is stored, with every noise that it asks for."""
+        scores = self.load(key)
+        return scores is not None and all(f"{name}_novelty" in scores for name in cell.noises)
 
     def save(self, key: str, scores: Scores) -> None:
         with atomic_write(self._path(key)) as file:
