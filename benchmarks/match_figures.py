@@ -30,9 +30,9 @@ from rangeguard.simulate import simulate
 Rows = Iterator[list[str]]
 RATES = ["AUC", "False alarms", "Unknowns caught"]
 ABLATIONS = {
-    "All four": VIEWS,
+    "All five": VIEWS,
     **{f"No {view}": [other for other in VIEWS if other != view] for view in VIEWS},
-    "No network": ["detail", "outline"],
+    "No network": ["detail", "residual", "outline"],
 }
 
 

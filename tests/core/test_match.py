@@ -8,6 +8,7 @@ from rangeguard.detectors.base import Library
 from rangeguard.detectors.match.comparator import shipped_weights
 from rangeguard.detectors.match.front import FrontEnd
 from rangeguard.detectors.match.learned import RIDGE, Adapted
+from rangeguard.detectors.match.residual import Residual
 from rangeguard.detectors.match.templates import FAR, UNUSABLE, Bank
 from rangeguard.detectors.match.weighing import NoiseAllowance, by_separation, normalised
 from rangeguard.graph import compile_rule, compute
@@ -94,6 +95,17 @@ def test_the_adapted_head_is_a_ridge_regression_that_can_leave_a_type_out():
     np.testing.assert_allclose(scores[~others], scaled[~others] @ weights, atol=1e-4)
 
 
+def test_the_residual_is_a_mahalanobis_length_under_the_other_folds():
+    rng = np.random.default_rng(0)
+    gaps, folds = rng.normal(size=(300, 6)) @ rng.normal(size=(6, 6)), np.arange(300) % 4
+    odd, queries = gaps[folds % 2 == 1], rng.normal(size=(5, 2, 6))
+    mean_variance = np.mean(odd**2)
+    inverse = np.linalg.inv(odd.T @ odd / len(odd) / mean_variance + np.eye(6))
+    lengths = np.log(np.einsum("nci,ij,ncj->nc", queries, inverse, queries))
+    novelty = Residual(gaps, folds).on_other_folds(queries, np.full(5, 2))
+    np.testing.assert_allclose(novelty, lengths.min(1) - 0.7 * lengths.max(1), atol=1e-4)
+
+
 def test_shares_follow_the_square_of_the_separation():
     is_stranger, base = np.array([False, False, True, True]), np.array([-1.0, 1, -1, 1])
     gaps = {"near": 1, "far": 2, "backwards": -3}
@@ -178,10 +190,10 @@ def test_each_view_earns_a_share_and_moves_the_novelty():
     train, test = simulate("ships", per_type=150)
     sources = [(train, test), simulate("aircraft", per_type=60)]
     shares = [Match().fit(library).shares_ for library, _ in sources]
-    assert {*shares[0], *shares[1]} == {"comparator", "adapted", "detail", "outline"}
+    assert {*shares[0], *shares[1]} == {"comparator", "adapted", "detail", "residual", "outline"}
     library, field = sources[1]
     library = library[np.isin(library.labels, np.unique(library.labels)[:6])]
-    for view in ("comparator", "adapted", "detail", "outline"):
+    for view in ("comparator", "adapted", "detail", "residual", "outline"):
         assert error(Match(views=view).fit(library), library, field) < 0.2
 
 

@@ -101,7 +101,7 @@ class Detector(OutlierMixin, BaseEstimator):
         profiles = self._validate(X, reset=True)
         known = X if isinstance(X, Profiles) else Profiles(profiles)
         if y is not None and self.uses_labels:
-            known = known.replace(labels=y)
+            known = known.replace(labels=np.asanyarray(y))
         self.fit_library(Library(known, None if unknown is None else self._validate(unknown)))
         self.program_ = compile_rule(self.rule, known.shape)
         novelty = self.held_out_novelty_ if self.cross_validates else self._novelty(profiles)

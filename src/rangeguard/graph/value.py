@@ -168,10 +168,10 @@ class Value:
             return self.take(np.asarray(index, dtype=np.int64), axis)
         if index == slice(None):
             return self
-        step = index.step or 1
-        start = (0 if step > 0 else -1) if index.start is None else index.start
-        stop = (_END if step > 0 else -_END) if index.stop is None else index.stop
-        return self._op("Slice", [start], [stop], [axis], [step])
+        if index.step not in (None, 1):
+            raise TypeError("some runtimes cannot load a slice with a step; give the indices")
+        stop = _END if index.stop is None else index.stop
+        return self._op("Slice", [index.start or 0], [stop], [axis])
 
     def take(self, indices: "Operand", axis: int = -1) -> "Value":
         return self._op("Gather", indices, axis=axis)

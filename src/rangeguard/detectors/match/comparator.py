@@ -19,6 +19,8 @@ from rangeguard.graph import Value, concatenate, stack
 WEIGHTS_FILE = "comparator.safetensors"
 PLANES, CONTEXT = 16, 7
 ATTENTION_HEADS = 2
+# Of all the layers together.
+STRIDE = 8
 # Brings the differences near the size of the levels.
 GAP_SCALE = 3.0
 
@@ -54,7 +56,7 @@ def _differences(values: Value, cells: int, centre: float) -> list[Value]:
         mean,
         least,
         spread,
-        near[:, ::-1],
+        near[:, [1, 0]],
     ]
 
 
@@ -90,6 +92,9 @@ def compare(
 
     given = inputs(candidates, channels, cells)
     levels = given["levels"].reshape(-1, 1 + 2 * KEPT, cells)
+    if cells < STRIDE:
+        # A bare detector takes any width, so a window too short for the strides is repeated.
+        levels, cells = levels[..., np.arange(STRIDE) % cells], STRIDE
     maps = filtered("first", planes(levels, given["noise"].reshape(-1, 2), cells), 2).relu()
     fine = filtered("fine", maps).relu()
     maps = filtered("down", fine, 2).relu()
@@ -103,7 +108,7 @@ def compare(
     single = mixed("single", features).relu()
 
     hidden, width = weights["single.weight"].shape
-    other = single.reshape(-1, 2, hidden)[:, ::-1].reshape(-1, hidden)
+    other = single.reshape(-1, 2, hidden)[:, [1, 0]].reshape(-1, hidden)
     joint = mixed("joint", concatenate([single, other])).relu()
     odds = mixed("verdict", joint).reshape(-1, channels, 2).mean(axis=1)
     features = features.reshape(-1, channels, 2, width).mean(axis=1)

@@ -16,6 +16,7 @@ from rangeguard.detectors.match.episodes import Episodes
 from rangeguard.detectors.match.front import FLOOR, FrontEnd
 from rangeguard.detectors.match.learned import Adapted, Comparator
 from rangeguard.detectors.match.outline import Outline
+from rangeguard.detectors.match.residual import Residual, gaps_of
 from rangeguard.detectors.match.templates import Bank, evenly
 from rangeguard.detectors.match.view import NONE, Evidence, LeftOut, Tags, View
 from rangeguard.graph import Value, compile_rule
@@ -24,7 +25,7 @@ from rangeguard.thresholds.holdout import evenly_per_type, hold_out, type_number
 
 Scores = TypeVar("Scores", Array, Value)
 
-VIEWS = ("comparator", "adapted", "detail", "outline")
+VIEWS = ("comparator", "adapted", "detail", "residual", "outline")
 LEAST_TEMPLATES_PER_TYPE = 500
 # The library is searched this many of the tracker's errors, and degrees more, around its aspect.
 ASPECT_ERRORS, ASPECT_MARGIN_DEG = 2.5, 3.0
@@ -38,7 +39,7 @@ class Match(Detector):
     templates : int
         How many library profiles are compared with, over all types. Each type keeps at least 500.
     views : str
-        Which of comparator, adapted, detail and outline may have weight, separated by commas.
+        Which of comparator, adapted, detail, residual and outline may have weight, separated by commas.
 
     Attributes
     ----------
@@ -96,12 +97,14 @@ class Match(Detector):
         def unweighed(x: Value, **left_out: Value) -> dict[str, Value]:
             evidence = self._evidence(x, **left_out)
             outputs = {"features": evidence.features, "noise": _noise(evidence)}
+            outputs |= {"gaps": gaps_of(evidence, values), "types": evidence.candidates.types}
             for name, view in self.views_.items():
                 judged = view.judge(evidence)
                 outputs |= {name: judged["novelty"]}
                 outputs |= {f"{name} type": judged["type"]} if "type" in judged else {}
             return outputs
 
+        values = self.bank_.front.channels * self.bank_.front.cells
         played = Episodes.of(profiles, self.tags_)
         left_out = self._left_out(played.rows, played.folds, played.types)
         program = compile_rule(unweighed, self.shape_, **left_out)
@@ -110,6 +113,11 @@ class Match(Detector):
         scores = {name: found[name] for name in self.views_}
         is_stranger, tags = played.is_stranger, self.tags_[played.rows]
         is_plain = ~is_stranger & ~played.is_noisy
+        is_right = is_plain & (found["types"][:, 0] == tags.types)
+        self.views_["residual"] = residual = Residual(
+            found["gaps"][is_right, 0], tags.folds[is_right]
+        )
+        scores["residual"] = residual.on_other_folds(found["gaps"], tags.folds)
         if is_stranger.any():
             adapted = Adapted(found["features"], is_stranger, tags.folds, tags.types)
             self.views_["adapted"] = adapted
@@ -119,7 +127,7 @@ class Match(Detector):
             shares = weighing.by_familiarity(scores["comparator"][is_plain])
         shares = {name: share + 1e-9 for name, share in shares.items() if name in allowed}
         if not shares:
-            raise RangeguardError("the view adapted needs two types or more; allow another view")
+            raise RangeguardError(f"views {self.views} need two types or more; allow another")
         self.shares_ = weighing.normalised(shares)
 
         self.centres_ = {name: float(np.median(each[is_plain])) for name, each in scores.items()}

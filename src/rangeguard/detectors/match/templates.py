@@ -75,7 +75,7 @@ class Bank:
         self.slots = np.zeros(len(is_real), dtype=np.int64)
         self.slots[is_real] = np.argsort(types, kind="stable")
 
-        self.basis = _principal_directions(coarse)
+        self.basis = _coarse_basis(coarse)
         points = coarse.reshape(len(coarse), -1) @ self.basis.reshape(-1, self.basis.shape[-1])
         self.points: Array = points[self.slots].T
         self.offsets = np.where(is_real, (self.points**2).sum(axis=0) / -2, -FAR)
@@ -106,7 +106,7 @@ class Bank:
         templates = self._shifted(levels.per_row(chosen) * 0.5, shifts.take_along(chosen))
         noise = ((concatenate([echo.noise, excess]) + FLOOR).log() - centre) * 0.5
         return Candidates(
-            types.take_along(chosen[:, ::KEPT] // self.each),
+            types.take_along(chosen[:, [0, KEPT]] // self.each),
             rows.take_along(chosen).reshape(-1, 2, KEPT),
             distances.take_along(chosen).reshape(-1, 2, KEPT),
             rivals,
@@ -192,15 +192,17 @@ def _lanczos(shifts: Array) -> Array:
     return np.asarray(kernels.round(9) / kernels.sum(axis=1, keepdims=True))
 
 
-def _principal_directions(coarse: Array) -> Array:
-    """(channels, cells, width), from shifted copies too, so that they span those."""
+def _coarse_basis(coarse: Array) -> Array:
+    """(channels, cells, width), from shifted copies too, so that it spans those."""
     sample = coarse[evenly(np.arange(len(coarse)), 400)]
     sample = np.concatenate([np.roll(sample, shift, axis=-1) for shift in (-3, 0, 3)])
-    sample = sample.reshape(len(sample), -1)
-    if sample.shape[1] > len(sample):
-        directions = np.linalg.qr(
-            sample.T @ np.linalg.eigh(sample @ sample.T)[1][:, ::-1][:, :COARSE_WIDTH]
-        )[0]
-    else:
-        directions = np.linalg.eigh(sample.T @ sample)[1][:, -COARSE_WIDTH:]
-    return np.asarray(directions.reshape(*coarse.shape[1:], -1))
+    directions = principal_directions(sample.reshape(len(sample), -1), COARSE_WIDTH)
+    return directions.reshape(*coarse.shape[1:], -1)
+
+
+def principal_directions(rows: Array, count: int) -> Array:
+    """At most `count` orthonormal columns, by the smaller of the rows' two Gram matrices."""
+    if rows.shape[1] <= len(rows):
+        return np.asarray(np.linalg.eigh(rows.T @ rows)[1][:, -count:])
+    mixtures = np.linalg.eigh(rows @ rows.T)[1][:, ::-1][:, :count]
+    return np.asarray(np.linalg.qr(rows.T @ mixtures)[0])

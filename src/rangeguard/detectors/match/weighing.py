@@ -10,7 +10,7 @@ from rangeguard.core.profiles import Array
 from rangeguard.graph import Value
 
 # A view with less of the weight than this is not worth its time.
-LEAST_SHARE = 0.03
+LEAST_SHARE = 0.05
 # Without a second type, the comparator's median log odds on held-out profiles set the shares. The
 # first of each pair suited simulated ship classes, and the second single vehicles and aircraft.
 FAMILIARITY = (0.0, 0.6)
