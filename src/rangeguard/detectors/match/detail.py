@@ -21,12 +21,11 @@ class Detail:
     """
 
     def __init__(self, bank: Bank, profiles: Array, tags: Tags, unknown: Bank | None) -> None:
-        def radius(x: Value, block: Value) -> Value:
-            penalty = LeftOut(block=block).penalty(tags[bank.slots])
-            return bank.search(bank.front.echo(x), penalty).distances[:, 0].mean()
-
-        radii = compute(radius, profiles, block=tags.blocks)
-        self.log_radii = np.where(radii < UNUSABLE, radii, 0.0)
+        self.log_radii, groups = np.zeros(len(profiles)), tags.in_groups()
+        for rows in groups:
+            types = tags.types[rows] - tags.types[rows].min()
+            own = bank if len(groups) == 1 else Bank(bank.front, profiles[rows], types)
+            self.log_radii[rows] = _log_radii(own, profiles[rows], tags[rows])
         self.unknown = unknown
 
     def judge(self, evidence: Evidence) -> dict[str, Value]:
@@ -39,3 +38,12 @@ class Detail:
             example = self.unknown.search(evidence.echo).distances[:, 0, 0]
             judged["lead"] = (found.distances[:, 0, 0] - example).relu()
         return judged
+
+
+def _log_radii(bank: Bank, profiles: Array, tags: Tags) -> Array:
+    def radius(x: Value, block: Value) -> Value:
+        penalty = LeftOut(block=block).penalty(tags[bank.slots])
+        return bank.search(bank.front.echo(x), penalty).distances[:, 0].mean()
+
+    radii = compute(radius, profiles, block=tags.blocks)
+    return np.where(radii < UNUSABLE, radii, 0.0)

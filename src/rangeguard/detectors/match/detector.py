@@ -39,7 +39,7 @@ class Match(Detector):
     templates : int
         How many library profiles are compared with, over all types. Each type keeps at least 500.
     views : str
-        Which of comparator, adapted, detail, residual and outline may have weight, separated by commas.
+        Which of comparator, adapted, detail, residual and outline may have weight, with commas.
 
     Attributes
     ----------

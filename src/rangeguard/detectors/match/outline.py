@@ -42,12 +42,9 @@ class Outline:
         self.whitening = _whitening(outlines, self.tags.types)
         self.points = (outlines - self.mean) @ self.whitening
         self.neighbours = max(1, min(NEIGHBOURS, len(outlines) // 10))
-
-        def radius(point: Value, block: Value) -> Value:
-            penalty = LeftOut(block=block).penalty(self.tags)
-            return _nearest(point, self.points, self.neighbours, penalty)[0]
-
-        self.log_radii = compute(radius, self.points, block=self.tags.blocks)
+        self.log_radii = np.zeros(len(outlines))
+        for rows in self.tags.in_groups():
+            self.log_radii[rows] = _log_radii(self.points[rows], self.tags[rows], self.neighbours)
         self.unknown = None
         if unknown is not None:
             self.unknown = (program.run(unknown, "outline")[0] - self.mean) @ self.whitening
@@ -89,6 +86,14 @@ def describe(echo: Echo, front: FrontEnd) -> Value:
         parts.append((echo.gain - echo.gain.mean(keepdims=True))[..., None])
     width = len(SHARES) + len(SCALES) * len(RENYI_ORDERS) + (front.channels > 1)
     return concatenate(parts).reshape(-1, front.channels * width)
+
+
+def _log_radii(points: Array, tags: Tags, count: int) -> Array:
+    def radius(point: Value, block: Value) -> Value:
+        penalty = LeftOut(block=block).penalty(tags)
+        return _nearest(point, points, min(count, len(points)), penalty)[0]
+
+    return compute(radius, points, block=tags.blocks)
 
 
 def _nearest(

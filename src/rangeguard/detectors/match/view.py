@@ -10,9 +10,11 @@ from rangeguard.core.profiles import Array
 from rangeguard.detectors.match.front import Echo
 from rangeguard.detectors.match.templates import FAR, Candidates
 from rangeguard.graph import Value, stack
+from rangeguard.thresholds.holdout import rows_by_type
 
 # Stands for no fold, no type or no block.
 NONE = -1
+GROUP_ROWS = 4096
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,11 @@ class Tags:
 
     def __getitem__(self, rows: Array) -> Self:
         return type(self)(*(getattr(self, each.name)[rows] for each in fields(self)))
+
+    def in_groups(self) -> list[Array]:
+        """The rows in groups of whole types, each small enough to compare every row with all."""
+        firsts = np.cumsum(counts := np.bincount(self.types)) - counts
+        return rows_by_type(firsts[self.types] // GROUP_ROWS)
 
 
 @dataclass(frozen=True)
