@@ -4,6 +4,8 @@ A target at constant radial speed walks through the range cells and turns its ph
 The walk and Doppler that gather the most energy are the likeliest in white noise.
 """
 
+import math
+
 import numpy as np
 
 from rangeguard.core.profiles import Array
@@ -123,7 +125,7 @@ def _noise_power(mean: Value, square: Value, pulses: int) -> Value:
     mean = mean + 1e-15
     floor = 1.0 / (1.0 / mean).mean(keepdims=True)
     for _ in range(FLOOR_ROUNDS):
-        is_weak = (mean <= floor * (1 + 2 / pulses**0.5)).astype(np.float32)
+        is_weak = (mean <= floor * (1 + 2 / math.sqrt(pulses))).astype(np.float32)
         weights = is_weak / is_weak.sum(keepdims=True)
         floor = (mean * weights).sum(keepdims=True)
     # Scaled so that noise alone gives 1, and a steady echo 0.
