@@ -188,7 +188,7 @@ def bursts() -> Rows:
         yield [f"{snr_db} dB, one pulse", *row("single pulses", rates(aircraft(), first))]
         for coherent, how in ((True, "coherent"), (False, "in power")):
             field = integrate(test.samples, coherent=coherent, **test.known)
-            for name, rejector in (("single pulses", aircraft()), ("alike", alike[coherent])):
+            for name, rejector in (("single pulses", aircraft()), ("bursts too", alike[coherent])):
                 yield [f"{snr_db} dB, {how}", *row(name, rates(rejector, field))]
 
 
