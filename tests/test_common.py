@@ -134,31 +134,9 @@ def test_every_method_but_match_has_the_same_preprocessing():
 
 # ----- scikit-learn's checks -----
 
-# The other checks fit dozens of models, so for match they run only with RANGEGUARD_ALL_CHECKS set.
-FULLY_CHECKED = METHODS if os.environ.get("RANGEGUARD_ALL_CHECKS") else [*SHALLOW, *TRAINED]
 # These ask for 7 digits, and a network's float32 sums round by the batch's size.
 # `test_a_score_does_not_depend_on_its_batch` asks the same of every method, to 4 digits.
 TOO_EXACT = {"check_methods_sample_order_invariance", "check_methods_subset_invariance"}
-QUICK_CHECKS = {
-    "check_complex_data",
-    "check_do_not_raise_errors_in_init_or_set_params",
-    "check_estimator_cloneable",
-    "check_estimator_repr",
-    "check_estimator_sparse_array",
-    "check_estimator_sparse_matrix",
-    "check_estimator_sparse_tag",
-    "check_estimator_tags_renamed",
-    "check_estimators_empty_data_messages",
-    "check_estimators_unfitted",
-    "check_fit1d",
-    "check_fit2d_1sample",
-    "check_get_params_invariance",
-    "check_mixin_order",
-    "check_no_attributes_set_in_init",
-    "check_parameters_default_constructible",
-    "check_set_params",
-    "check_valid_tag_types",
-}
 
 
 @every_method
@@ -166,9 +144,7 @@ def test_scikit_learn_checks(method, subtests):
     detector = make_detector(method, **options_for(method, MINIMAL))
     for estimator, check in estimator_checks_generator(detector):
         name = check.func.__name__
-        if method not in SHALLOW and name in TOO_EXACT:
-            continue
-        if method in FULLY_CHECKED or name in QUICK_CHECKS:
+        if method in SHALLOW or name not in TOO_EXACT:
             with subtests.test(name):
                 check(estimator)
 
