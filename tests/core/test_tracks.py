@@ -111,11 +111,11 @@ def test_disagreement_on_the_type_counts_beyond_what_is_usual(held):
 
     steady, twins, p_values = with_closest([0]), with_closest([0, 1]), [0.1] * 4
     agreeing, split = (decide(steady, p_values, labels=list(each)) for each in ("aaaa", "abab"))
-    assert split.novelty - agreeing.novelty == pytest.approx(0.25)
-    assert split.p_value < agreeing.p_value - 0.02
+    assert split.novelty - agreeing.novelty == pytest.approx(0.3 / 2)
+    assert split.p_value < agreeing.p_value - 0.01
     for usual in (twins, held):
         found = decide(usual, p_values, labels=list("abab")).p_value
-        assert found == pytest.approx(agreeing.p_value, abs=0.01)
+        assert found == pytest.approx(agreeing.p_value, abs=0.005)
 
 
 def test_a_short_disturbance_does_not_reject_a_track(held):

@@ -14,9 +14,9 @@ from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array
 from rangeguard.thresholds.calibration import Calibration, needed_for
 
-# Short blocks hide what a whole pass shares. The measured vehicles show about 0.05 across a 6
-# degree sector of the library, and 0.1 to 0.3 along a pass in the field.
-LEAST_LASTING = 0.3
+# Short blocks hide what a pass shares, so no library is trusted to show less than the measured
+# vehicles do in the field: a correlation of 0.55 between neighbours, which falls towards 0.35.
+LEAST_LASTING, LEAST_SHARED, LEAST_DECAY = 0.35, 0.75, 0.5
 LONGEST_LAG = 256
 # A perfect match proves no more than a good one, and a p-value of 1 has no normal score.
 HIGHEST_P_VALUE = 0.99
@@ -118,10 +118,11 @@ def _parts(correlations: Array) -> tuple[float, float, float]:
         # Single profiles do not show that anything averages out.
         return 1.0, 0.0, 0.0
     lasting = max(float(correlations[len(correlations) // 2 :].mean()), LEAST_LASTING)
-    excess = np.maximum(correlations - lasting, 0)
-    # What fades more slowly than this is already in the lasting share.
-    decays = np.exp(-1 / np.geomspace(1, max(len(excess) / 3, 1), 16))[:, None]
-    shapes = decays ** np.arange(1, len(excess) + 1)
+    lags = np.arange(1, len(correlations) + 1)
+    excess = np.maximum(correlations - lasting, max(LEAST_SHARED - lasting, 0) * LEAST_DECAY**lags)
+    # What fades more slowly than the last of these is already in the lasting share.
+    decays = LEAST_DECAY ** (1 / np.geomspace(1, max(len(lags) / 4, 1), 16))[:, None]
+    shapes = decays**lags
     shares = np.minimum(shapes @ excess / (shapes**2).sum(axis=1), 1 - lasting)
     best = ((shares[:, None] * shapes - excess) ** 2).sum(axis=1).argmin()
     return lasting, float(shares[best]), float(decays[best, 0])

@@ -19,9 +19,9 @@ WEIGHTS = tuple({JUDGED: 1.0, TOO_FAINT: 0.25}.get(code, 0.0) for code in range(
 # track needs one judged window for every four that are empty or too faint.
 _SUPPORT = np.zeros(len(SET_ASIDE), np.float32)
 _SUPPORT[[JUDGED, NO_TARGET, TOO_FAINT]] = 4 + 2**-16, -1, -1
-# A known target keeps naming its own type, and a stranger wanders. On the measured vehicles, 0.75
-# ranks tracks a little better, but noise makes known ones wander too, and the rate then fails.
-DISAGREEMENT_WEIGHT = 0.5
+# A known target keeps naming its own type, and a stranger wanders. On the measured vehicles, more
+# weight ranks tracks a little better, but noise makes known ones wander too, past the rate.
+DISAGREEMENT_WEIGHT = 0.3
 
 # An array, or a graph's value in the export.
 Table = TypeVar("Table", bound=Any)
