@@ -23,6 +23,7 @@ from rangeguard.cli.arguments import (
     channel_names,
     check_output,
 )
+from rangeguard.cli.evaluation import AllowBad
 from rangeguard.cli.printing import note, say
 from rangeguard.cli.reading import with_read_options
 from rangeguard.core.files import atomic_write
@@ -39,9 +40,7 @@ def score(
         typer.Option("--output", "-o", help="A .csv, .mat or .parquet file; else standard output."),
     ] = None,
     by_track: ByTrack = False,
-    allow_bad: Annotated[
-        bool, typer.Option("--allow-bad", help="Call bad profiles unknown instead of stopping.")
-    ] = False,
+    allow_bad: AllowBad = False,
     aspect_error: AspectError = None,
 ) -> None:
     """Decide on each profile, or on each track."""
