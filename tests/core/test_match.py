@@ -116,11 +116,11 @@ def test_a_large_library_is_cut_into_groups_of_whole_types():
     assert [np.unique(types[rows]).tolist() for rows in groups] == [[0, 1], [2, 3]]
 
 
-def test_shares_follow_the_square_of_the_separation():
+def test_shares_follow_the_square_of_the_deflection_past_three_tenths_of_the_best():
     is_stranger, base = np.array([False, False, True, True]), np.array([-1.0, 1, -1, 1])
     gaps = {"near": 1, "far": 2, "backwards": -3}
     shares = by_separation({k: base + gap * is_stranger for k, gap in gaps.items()}, is_stranger)
-    assert normalised(shares) == pytest.approx({"near": 0.2, "far": 0.8})
+    assert normalised(shares) == pytest.approx({"near": 0.16 / 2.12, "far": 1.96 / 2.12}, rel=1e-4)
 
 
 def test_the_noise_allowance_follows_the_rise_and_stops_where_it_was_last_measured():

@@ -91,7 +91,7 @@ class Match(Detector):
             "outline": Outline(front, templates, tags, examples),
         }
 
-    def _weigh(self, profiles: Array, allowed: set[str]) -> None:
+    def _weigh(self, profiles: Array, allowed: list[str]) -> None:
         """Let each type play the stranger, and see what each view makes of it."""
 
         def unweighed(x: Value, **left_out: Value) -> dict[str, Value]:
@@ -122,7 +122,7 @@ class Match(Detector):
             adapted = Adapted(found["features"], is_stranger, tags.folds, tags.types)
             self.views_["adapted"] = adapted
             scores["adapted"] = adapted.on_other_types(found["features"], tags.types)
-            shares = weighing.by_separation(scores, is_stranger)
+            shares = weighing.by_separation({name: scores[name] for name in allowed}, is_stranger)
         else:
             shares = weighing.by_familiarity(scores["comparator"][is_plain])
         shares = {name: share + 1e-9 for name, share in shares.items() if name in allowed}
@@ -131,7 +131,7 @@ class Match(Detector):
         self.shares_ = weighing.normalised(shares)
 
         self.centres_ = {name: float(np.median(each[is_plain])) for name, each in scores.items()}
-        self.spreads_ = {name: _spread(each, is_stranger) for name, each in scores.items()}
+        self.spreads_ = {name: weighing.spread(each, is_stranger) for name, each in scores.items()}
         novelty = sum(self._term(name, scores[name]) for name in self.shares_)
         is_noisy = ~is_stranger & played.is_noisy
         self.allowance_ = weighing.NoiseAllowance.fit(
@@ -200,23 +200,17 @@ class Match(Detector):
         none = np.zeros(0, dtype=np.int64)
         return compile_rule(self.rule, self.shape_, **self._left_out(none, none, none))
 
-    def _checked_views(self) -> set[str]:
+    def _checked_views(self) -> list[str]:
         if self.templates < 1:
             raise RangeguardError(f"templates must be positive, not {self.templates}")
         names = set(str(self.views).lower().replace(" ", "").split(","))
         for name in sorted(names - set(VIEWS)):
             raise RangeguardError(f"views has {name!r}; choose from {', '.join(VIEWS)}")
-        return names
+        return [view for view in VIEWS if view in names]
 
 
 def _noise(evidence: Evidence) -> Value:
     return (evidence.echo.noise.mean((1, 2)) + FLOOR).log()
-
-
-def _spread(novelty: Array, is_stranger: Array) -> float:
-    """The standard deviation within known targets and within strangers."""
-    groups = (novelty[rows] for rows in (is_stranger, ~is_stranger) if rows.any())
-    return float(np.sqrt(np.mean([group.var() for group in groups]))) + 1e-6
 
 
 def _first_copies(profiles: Array, types: Array) -> Array:

@@ -9,6 +9,9 @@ import numpy as np
 from rangeguard.core.profiles import Array
 from rangeguard.graph import Value
 
+# Only what a view's d' has over this share of the best one's counts. From 0 to 0.5 did equally
+# well on withheld types, and more leaves fewer views to compute.
+OUTDONE = 0.3
 # A view with less of the weight than this is not worth its time.
 LEAST_SHARE = 0.05
 # Without a second type, the comparator's median log odds on held-out profiles set the shares. The
@@ -20,16 +23,23 @@ LEVELLED_QUANTILE = 0.9
 
 
 def by_separation(scores: Mapping[str, Array], is_stranger: Array) -> dict[str, float]:
-    """Shares in proportion to the square of each view's d' between strangers and known targets.
+    """Shares from each view's deflection d' between strangers and known targets.
 
     A regression could also use how the views correlate, but fits the few types that it sees.
     """
-    shares = {}
-    for name, novelty in scores.items():
-        strange, known = novelty[is_stranger], novelty[~is_stranger]
-        gap = max(float(strange.mean() - known.mean()), 1e-6)
-        shares[name] = gap**2 / (float(strange.var() + known.var()) + 1e-6)
-    return shares
+    deflections = {
+        name: float(novelty[is_stranger].mean() - novelty[~is_stranger].mean())
+        / spread(novelty, is_stranger)
+        for name, novelty in scores.items()
+    }
+    least = OUTDONE * max(0, *deflections.values())
+    return {name: max(each - least, 1e-3) ** 2 for name, each in deflections.items()}
+
+
+def spread(novelty: Array, is_stranger: Array) -> float:
+    """The standard deviation within known targets and within strangers."""
+    groups = (novelty[rows] for rows in (is_stranger, ~is_stranger) if rows.any())
+    return float(np.sqrt(np.mean([group.var() for group in groups]))) + 1e-6
 
 
 def by_familiarity(comparator_novelty: Array) -> dict[str, float]:
