@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from rangeguard.experiments.degrade import noisy
+from rangeguard.experiments.conditions import noisy
 
 from rangeguard import Profiles, Rejector, read
 from rangeguard.detectors import Match
@@ -28,9 +28,9 @@ def test_vehicles_as_they_are_in_noise_and_by_track(vehicles):
     libraries, test = vehicles
     rejectors = [Rejector().fit(library) for library in libraries]
     for data, by_track, least_auc, least_caught in [
-        (test, False, 0.94, 0.65),
-        (noisy(test, 0), False, 0.87, 0.5),
-        (test, True, 0.985, 0.9),
+        (test, False, 0.96, 0.78),
+        (noisy(test, (15, 30), 0), False, 0.93, 0.65),
+        (test, True, 0.99, 0.9),
     ]:
         area, false_alarms, caught = means(evaluate(each, data, by_track) for each in rejectors)
         assert area > least_auc
