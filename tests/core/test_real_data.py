@@ -4,11 +4,11 @@ import json
 
 import numpy as np
 import pytest
-from rangeguard.experiments.conditions import noisy
 
 from rangeguard import Profiles, Rejector, read
 from rangeguard.detectors import Match
 from rangeguard.detectors.base import Library
+from rangeguard.experiments.conditions import noisy
 from rangeguard.metrics import auc, evaluate
 
 

@@ -12,7 +12,8 @@ import torch
 
 from rangeguard.core.files import atomic_write
 from rangeguard.core.profiles import Array
-from rangeguard.detectors.match.comparator import KEPT, planes
+from rangeguard.detectors.match.comparator import planes
+from rangeguard.detectors.match.templates import KEPT
 from rangeguard.graph import compile_rule
 from rangeguard.graph.runtime import Program
 from rangeguard.pretraining.episodes import PROFILES_PER_WORLD, WORLDS_PER_SHARD, shard

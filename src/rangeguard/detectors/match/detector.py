@@ -1,6 +1,5 @@
 """Fits the views to a library, weighs them by a self-test, and sums them."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import TypeVar
 
@@ -132,7 +131,7 @@ class Match(Detector):
 
         self.centres_ = {name: float(np.median(each[is_plain])) for name, each in scores.items()}
         self.spreads_ = {name: weighing.spread(each, is_stranger) for name, each in scores.items()}
-        novelty = sum(self._term(name, scores[name]) for name in self.shares_)
+        novelty = np.sum([self._term(name, scores[name]) for name in self.shares_], axis=0)
         is_noisy = ~is_stranger & played.is_noisy
         self.allowance_ = weighing.NoiseAllowance.fit(
             *(each[rows] for rows in (is_plain, is_noisy) for each in (novelty, found["noise"]))
@@ -176,10 +175,9 @@ class Match(Detector):
         }
 
     def _evidence(self, x: Value, **given: Value) -> Evidence:
-        front, left_out = self.bank_.front, LeftOut(**given)
-        if self.aspect_error_ is not None:
-            reach = ASPECT_ERRORS * self.aspect_error_ + ASPECT_MARGIN_DEG
-            left_out = replace(left_out, reach_deg=reach)
+        front, error = self.bank_.front, self.aspect_error_
+        reach = 180 if error is None else ASPECT_ERRORS * error + ASPECT_MARGIN_DEG
+        left_out = LeftOut(reach, **given)
         echo = front.echo(x)
         found = self.bank_.search(echo, left_out.penalty(self.slot_tags_))
         odds, features = compare(found, front.channels, front.cells, shipped_weights())

@@ -39,12 +39,12 @@ class Tags:
 class LeftOut:
     """The library rows that each profile must not be compared with. Each value is (n,)."""
 
+    reach_deg: float = 180.0
+    """Rows further than this from the profile's aspect are left out, where both are known."""
     fold: Value | None = None
     type_number: Value | None = None
     block: Value | None = None
     aspect_deg: Value | None = None
-    reach_deg: float = 180.0
-    """Rows further than this from the profile's aspect are left out, where both are known."""
 
     def penalty(self, tags: Tags) -> Value | None:
         """(n, rows): FAR where a row is left out."""
