@@ -186,7 +186,7 @@ def test_matlab_level_4(x, reads_as):
 
 
 @pytest.mark.parametrize("version", ["v7", "v7.3"])
-@pytest.mark.parametrize("kind", ["string", "categorical", "table", "struct"])
+@pytest.mark.parametrize("kind", ["string", "categorical", "table", "cellstr", "struct"])
 def test_matlab_objects(x, names, reads_as, kind, version):
     import pandas as pd
     from matio import save_to_mat
@@ -197,6 +197,7 @@ def test_matlab_objects(x, names, reads_as, kind, version):
         "string": {"hrrp": x, "who": strings},
         "categorical": {"hrrp": x, "label": pd.Categorical(names)},
         "table": {"trial": table},
+        "cellstr": {"trial": table.assign(label=[np.array([name]) for name in names])},
         "struct": {"trial": {"hrrp": x, "label": strings}},
     }
     save_to_mat("a.mat", contents[kind], version=version)

@@ -74,7 +74,8 @@ def _node(value: Any) -> Node:
     import pandas as pd
 
     def texts(values: Any) -> Array:
-        return np.array(["" if pd.isna(each) else str(each).strip() for each in np.ravel(values)])
+        cells = (next(iter(np.ravel(each)), None) for each in np.ravel(values))  # As in a cellstr
+        return np.array(["" if pd.isna(each) else str(each).strip() for each in cells])
 
     if isinstance(value, pd.DataFrame):
         is_number = [kind.kind in "iufc" for kind in value.dtypes]
