@@ -1,6 +1,6 @@
 """Runs the studies of paper_studies.py and prints the tables of docs/results.md.
 
-    python benchmarks/paper_tables.py DATA FOLDER [--update docs/results.md] [--redo match]
+    python benchmarks/paper_tables.py DATA FOLDER [--update PAGE ...] [--redo match]
 
 DATA holds sequences.npz, and mstar/ with train.npz, test.npz, others.npz and libraries.json.
 FOLDER keeps the finished cells, so that the run resumes. It needs the extra `peers`.
@@ -194,7 +194,7 @@ def tables(runs):
             }
         ),
         "sizes": joined(in_paper | by_size(runs["sizes"])),
-        "ablation": joined(
+        "paper-ablation": joined(
             {"Paper A": published(TABLE_4), "Vehicles": column(runs["ablation"], "auc")}
         ),
         "exposed": joined(
@@ -222,7 +222,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--update", type=Path, help="a page whose tables to replace")
+    parser.add_argument("--update", type=Path, nargs="+", default=[], help="pages to update")
     parser.add_argument("--redo", action="append", default=[], help="a method to fit again")
     parser.add_argument("--jobs", type=int, help="fits at once; by default one a core")
     arguments = parser.parse_args()
@@ -242,7 +242,7 @@ def main():
             log=lambda line, name=study.name: print(f"{name}: {line}", file=sys.stderr),
         )
         runs[study.name] += results.experiments[study.protocol].runs
-    show(tables(runs), arguments.update)
+    show(tables(runs), *arguments.update)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import ast
 import inspect
 import pkgutil
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pickle import PicklingError
@@ -32,7 +32,7 @@ PEERS: dict[str, tuple[str, dict[str, Any]]] = {
         for scorer in ("max-logit", "knn", "mahalanobis", "openmax")
     },
 }
-GROUPS = {"all": METHODS, "peers": PEERS}
+GROUPS: dict[str, Iterable[str]] = {"all": METHODS, "peers": PEERS}
 
 _SPEC = re.compile(r"(?:(?P<name>[^=(]+)=)?\s*(?P<detector>[\w.-]+)(?P<call>\(.*\))?", re.DOTALL)
 _OWN_KEYWORDS = ("preset", "preprocess", "examples", "calibrate")

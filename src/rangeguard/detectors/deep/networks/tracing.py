@@ -28,7 +28,7 @@ class Traced(Tensor):
         args: Sequence[Any] = (),
         kwargs: Mapping[str, Any] | None = None,
     ) -> Any:
-        result = super().__torch_function__(function, types, args, kwargs)
+        result = super().__torch_function__(function, types, args, kwargs)  # type: ignore[no-untyped-call]
         examples = result if isinstance(result, tuple) and result else (result,)
         if isinstance(examples[0], Traced):
             found = translate(function.__name__, examples[0], _recorded(args), kwargs or {})
