@@ -9,7 +9,7 @@ from rangeguard.graph import Value, where
 # Folds and types are left out of a head in this many groups.
 GROUPS = 5
 # Against features of unit variance. Less fits the library's own types, and not the next stranger.
-RIDGE = 0.3
+RIDGE = 0.15
 
 
 class Comparator:

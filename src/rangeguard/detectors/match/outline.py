@@ -22,7 +22,7 @@ NEIGHBOURS = 20
 RADIUS_WEIGHT = 0.75
 RIDGE = 0.5
 # The share of each type left out as least typical, since strangers in the library lie there.
-TRIMMED = 0.15
+TRIMMED = 0.25
 # In whitened units: what counts for a neighbour that may not be used.
 FARTHEST = 100.0
 

@@ -16,7 +16,7 @@ OUTDONE = 0.3
 LEAST_SHARE = 0.05
 # Without a second type, the comparator's median log odds on held-out profiles set the shares. The
 # first of each pair suited simulated ship classes, and the second single vehicles and aircraft.
-FAMILIARITY = (0.0, 0.6)
+FAMILIARITY = (0.2, 1.0)
 LONE_SHARES = {"comparator": (0.35, 0.5), "detail": (0.0, 0.5), "outline": (0.65, 0.0)}
 NOISE_STEPS = 6
 LEVELLED_QUANTILE = 0.9
