@@ -211,9 +211,10 @@ def test_each_view_alone_tells_strangers(view, library, field):
     assert error(match, library, field[::3]) < 0.2
 
 
-def test_noise_does_not_raise_the_false_alarms(fitted, library, field):
+@pytest.mark.parametrize("tapered", [False, True])
+def test_noise_does_not_raise_the_false_alarms(fitted, library, field, tapered):
     known = field[np.isin(field.labels, library.labels)]
-    noisy = with_noise(known.profiles, (0, 10), np.random.default_rng(2))
+    noisy = with_noise(known.profiles, (0, 10), np.random.default_rng(2), tapered=tapered)
     assert np.mean(fitted.decide(noisy).novelty > fitted.threshold) < 0.15
 
 

@@ -44,12 +44,21 @@ def shapeless_targets(count: int, cells: int, rng: np.random.Generator) -> Array
     return _either(power + floor * power.mean(axis=1, keepdims=True), rng)
 
 
-def with_noise(profiles: Array, snr_db: tuple[float, float], rng: np.random.Generator) -> Array:
-    """Each profile with complex white noise, a level in this range below its mean power."""
+def with_noise(
+    profiles: Array, snr_db: tuple[float, float], rng: np.random.Generator, *, tapered: bool = False
+) -> Array:
+    """Each profile with complex noise, a level in this range below its mean power.
+
+    The noise is white or, if `tapered`, as pulse compression with Hamming's window leaves it.
+    """
     shape = (len(profiles), *[1] * (profiles.ndim - 1))
     power = np.mean(np.square(profiles, dtype=float).reshape(len(profiles), -1), axis=1)
     spread = np.sqrt(power.reshape(shape) / 10 ** (rng.uniform(*snr_db, shape) / 10) / 2)
-    return np.asarray(np.abs(profiles + spread * _gaussian(profiles.shape, rng)), np.float32)
+    noise = _gaussian(profiles.shape, rng)
+    if tapered:
+        neighbours = np.roll(noise, 1, axis=-1) + np.roll(noise, -1, axis=-1)
+        noise = (0.54 * noise + 0.23 * neighbours) / math.hypot(0.54, 0.23, 0.23)
+    return np.asarray(np.abs(profiles + spread * noise), np.float32)
 
 
 def with_damage(amplitudes: Array, rng: np.random.Generator) -> Array:

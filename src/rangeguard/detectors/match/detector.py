@@ -104,7 +104,7 @@ class Match(Detector):
             return outputs
 
         values = self.bank_.front.channels * self.bank_.front.cells
-        played = Episodes.of(profiles, self.tags_)
+        played = Episodes.of(profiles, self.tags_, self.bank_.front.is_speckled)
         left_out = self._left_out(played.rows, played.folds, played.types)
         program = compile_rule(unweighed, self.shape_, **left_out)
         names = program.outputs

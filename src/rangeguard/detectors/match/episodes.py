@@ -25,12 +25,14 @@ class Episodes:
     is_noisy: Array
 
     @classmethod
-    def of(cls, profiles: Array, tags: Tags) -> Self:
+    def of(cls, profiles: Array, tags: Tags, are_single_pulses: bool) -> Self:
         rng, count = np.random.default_rng(0), int(tags.types.max()) + 1
         plain = rng.permutation(len(profiles))[:PLAIN_ROWS]
         noisy = np.resize(rng.permutation(len(profiles)), min(NOISY_ROWS, 3 * len(profiles)))
         rows = np.r_[plain, noisy]
-        copies = np.concatenate([profiles[plain], with_noise(profiles[noisy], NOISE_DB, rng)])
+        # A single pulse's noise is often tapered, which hides half of it from the front end.
+        fainter = with_noise(profiles[noisy], NOISE_DB, rng, tapered=are_single_pulses)
+        copies = np.concatenate([profiles[plain], fainter])
         is_noisy = np.arange(len(rows)) >= len(plain)
         if count == 1:
             none = np.full(len(rows), NONE)

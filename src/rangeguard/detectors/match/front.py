@@ -65,6 +65,11 @@ class FrontEnd:
     def cells(self) -> int:
         return -(-self.window // self.oversampling)
 
+    @property
+    def is_speckled(self) -> bool:
+        """Whether the library is as rough as single pulses are."""
+        return self.smoothing == WIDEST_SMOOTHING
+
     def echo(self, x: Value) -> Echo:
         """From raw profiles, (n, cells) or (n, channels, cells)."""
         x = abs(x).reshape(-1, self.channels, self.raw_cells)
