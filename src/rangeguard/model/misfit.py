@@ -11,8 +11,8 @@ LEAST_ROWS = 20
 STRETCHES = np.geomspace(0.5, 2, 17)
 FINE_STRETCHES = np.geomspace(1 / 1.045, 1.045, 7)
 # Known targets have a mean p-value of 0.5. Above the first figure nothing is amiss, and a change
-# must reach the second, and gain the third as a factor, to count as the cause.
-HEALTHY, RESTORED, GAIN = 0.3, 0.2, 1.6
+# must gain the second as a factor, and the third on top, to count as the cause.
+HEALTHY, GAIN, MARGIN = 0.3, 1.3, 0.12
 
 
 def misfit(model: Model, data: Profiles) -> list[str]:
@@ -43,12 +43,12 @@ def misfit(model: Model, data: Profiles) -> list[str]:
     mirrored = fit_of(sample.profiles[..., ::-1])
     stretched, smoothed = (fit_of(_stretched(sample.profiles, f)) for f in (factor, 1.0))
     # Interpolation smooths, which can help by itself, so the unstretched copy is a baseline too.
-    if max(mirrored, stretched) < max(RESTORED, GAIN * as_given, GAIN * smoothed):
+    if max(mirrored, stretched) < GAIN * max(as_given, smoothed) + MARGIN:
         return []
     if mirrored >= stretched:
         return [
             "the profiles fit the library far better mirrored: the range axis looks reversed; "
-            "give the nearest cell first, as the library does (for sweeps, see --fmcw)"
+            "give the nearest cell first, as the library does (for sweeps, see --units fmcw)"
         ]
     return [
         "the profiles look stretched against the library: they fit far better if their cells are "
