@@ -123,13 +123,14 @@ def test_channels_are_found_by_name(dual):
 def test_a_dual_polarisation_library_serves_bursts_from_another_radar(dual):
     options = {"channels": ("HH", "HV"), "bandwidth_hz": 500e6, "cells": 320, "snr_db": 5}
     bursts, _ = simulate_bursts("aircraft", 8, per_type=30, seed=2, track_length=1, **options)
-    assert_works(dual, integrate(bursts.samples, coherent=False, **bursts.known))
-    # Adding the phases suppresses the blades, so the library must be integrated in the same way.
+    field = integrate(bursts.samples, **bursts.known)
+    assert roc_auc_score(~np.isin(field.labels, TYPES), dual.decide(field).novelty) > 0.9
+    # Integration suppresses the blades, so the rate holds only for a library integrated alike.
     library, _ = simulate_bursts(
         "aircraft", 8, per_type=60, track_length=2, channels=options["channels"], snr_db=5
     )
     alike = Rejector().fit(known(integrate(library.samples, **library.known)))
-    assert_works(alike, integrate(bursts.samples, **bursts.known))
+    assert_works(alike, field)
 
 
 def test_a_view_that_the_library_lacks_is_reported_as_that(single):
