@@ -54,7 +54,7 @@ def with_noise(
     shape = (len(profiles), *[1] * (profiles.ndim - 1))
     power = np.mean(np.square(profiles, dtype=float).reshape(len(profiles), -1), axis=1)
     spread = np.sqrt(power.reshape(shape) / 10 ** (rng.uniform(*snr_db, shape) / 10) / 2)
-    noise = _gaussian(profiles.shape, rng)
+    noise = _complex_normal(profiles.shape, rng)
     if tapered:
         neighbours = np.roll(noise, 1, axis=-1) + np.roll(noise, -1, axis=-1)
         noise = (0.54 * noise + 0.23 * neighbours) / math.hypot(0.54, 0.23, 0.23)
@@ -89,7 +89,7 @@ def _either(power: Array, rng: np.random.Generator) -> Array:
 
 
 def _single_pulses(power: Array, rng: np.random.Generator) -> Array:
-    return np.abs(_compressed(np.sqrt(power) * _gaussian(power.shape, rng), rng))
+    return np.abs(_compressed(np.sqrt(power) * _complex_normal(power.shape, rng), rng))
 
 
 def _averages(power: Array, rng: np.random.Generator) -> Array:
@@ -107,7 +107,7 @@ def _blurred(rows: Array, width_cells: Array) -> Array:
     return np.fft.ifft(np.fft.fft(rows) * np.exp(-2 * (np.pi * frequency * width_cells) ** 2))
 
 
-def _gaussian(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+def _complex_normal(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
     return rng.standard_normal((*shape, 2), np.float32).view(np.complex64)[..., 0]
 
 

@@ -10,7 +10,7 @@ from rangeguard.core.text import listing
 from rangeguard.io.blame import blame
 from rangeguard.io.infer.choose import find
 from rangeguard.io.infer.metadata import choose_source, column_of
-from rangeguard.io.infer.orientation import View, orient
+from rangeguard.io.infer.orientation import Arrangement, orient
 from rangeguard.io.infer.spacing import spacing, stated_cell_size
 from rangeguard.io.infer.units import NAMED_UNITS, infer_units
 from rangeguard.io.layout import Layout
@@ -26,7 +26,7 @@ class Decider:
 
     def __init__(self, surveyed: list[Layout], options: Options) -> None:
         self._waiting, self._options = dict.fromkeys(surveyed), options
-        self._models: dict[object, tuple[View, str]] = {}
+        self._models: dict[object, tuple[Arrangement, str]] = {}
 
     @np.errstate(all="ignore")  # Bad rows are reported by name, not by NumPy's warnings.
     def decided(self, layout: Layout) -> Layout:
@@ -36,7 +36,7 @@ class Decider:
                 peers = [each for each in self._waiting if _kind(each) == kind]
                 self._models[kind] = _decide([layout, *peers], self._options)
             model, units = self._models[kind]
-            view = View(layout, model.orientation, self._options)
+            view = Arrangement(layout, model.orientation, self._options)
             view.cells = model.cells
             if len(view.numeric) != len(model.numeric):
                 view, units = _decide([layout], self._options)
@@ -56,7 +56,7 @@ def _kind(layout: Layout) -> object:
     return layout.path.suffix.lower().strip("0123456789"), form, units, roles
 
 
-def _decide(layouts: list[Layout], options: Options) -> tuple[View, str]:
+def _decide(layouts: list[Layout], options: Options) -> tuple[Arrangement, str]:
     """The view and the units, or one error with every open question."""
     view, question = orient(layouts, options)
     whole, odd = view.positions, view.numeric[view.cells.doubts]
@@ -83,7 +83,7 @@ def _decide(layouts: list[Layout], options: Options) -> tuple[View, str]:
     return view, units
 
 
-def _complete(view: View, units: str, options: Options) -> None:
+def _complete(view: Arrangement, units: str, options: Options) -> None:
     layout, positions, sources = view.layout, view.positions, view.sources
     if view.table.columns and (text := view.table.columns.text.keys() & set(positions.tolist())):
         raise RangeguardError(f"column {min(text)} is not of range cells; narrow --columns")
@@ -113,7 +113,9 @@ def _complete(view: View, units: str, options: Options) -> None:
     layout.positions = positions[::-1] if is_falling else positions
 
 
-def _source(role: str, view: View, sources: list[Variable], options: Options) -> Variable | None:
+def _source(
+    role: str, view: Arrangement, sources: list[Variable], options: Options
+) -> Variable | None:
     place, at = options.places.get(role), options.positions.get(role)
     if view.orientation == "columns" and any(view.headings):
         sources = [*sources, Variable.of("header", view.headings)]

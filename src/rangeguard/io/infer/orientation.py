@@ -21,7 +21,7 @@ _CELL_WORDS = PROFILES | {"cell", "bin", "gate", "range", "r", "f", "feature", "
 _RISE, _DIPS = 0.3, 0.8
 
 
-class View:
+class Arrangement:
     """A layout read one way round. `numeric` holds the positions that no name claims."""
 
     def __init__(self, layout: Layout, orientation: str, options: Options) -> None:
@@ -72,7 +72,7 @@ class View:
         return None
 
 
-def orient(layouts: list[Layout], options: Options) -> tuple[View, str | None]:
+def orient(layouts: list[Layout], options: Options) -> tuple[Arrangement, str | None]:
     """The first's view that the evidence of all singles out, or the likelier and a question."""
     variable = layouts[0].samples
     ends = [role_of(variable.axes[at]) in AXES for at in (0, -1)]
@@ -81,7 +81,7 @@ def orient(layouts: list[Layout], options: Options) -> tuple[View, str | None]:
         said = None if variable.is_vector else options.orientation
         return _pooled(layouts, said or ("columns" if is_turned else "rows"), options), None
     both = rows, turned = [_pooled(layouts, each, options) for each in ("rows", "columns")]
-    firm: list[Callable[[View], object]] = [
+    firm: list[Callable[[Arrangement], object]] = [
         lambda view: view.count > 0,
         lambda view: any(
             s.role in ROLES and fits(s, view.count) for s in view.sources if s.size > 1
@@ -94,9 +94,11 @@ def orient(layouts: list[Layout], options: Options) -> tuple[View, str | None]:
         lambda view: view.cells.has_phases,
     ]
     # These can fit by chance, so they do not count against the clear look of targets.
-    weak: list[Callable[[View], object]] = [
+    weak: list[Callable[[Arrangement], object]] = [
         # 256 x 300 and 256 x 280 can only be one data set if 256 counts the cells.
-        lambda view: len({View(each, view.orientation, options).width for each in layouts}) == 1,
+        lambda view: (
+            len({Arrangement(each, view.orientation, options).width for each in layouts}) == 1
+        ),
         lambda view: view.axis("range"),
         lambda view: candidates("labels", view.sources, view.count),
         lambda view: candidates("time", [s for s in view.sources if s.size > 1], view.count),
@@ -118,9 +120,9 @@ def orient(layouts: list[Layout], options: Options) -> tuple[View, str | None]:
     )
 
 
-def _pooled(layouts: list[Layout], orientation: str, options: Options) -> View:
+def _pooled(layouts: list[Layout], orientation: str, options: Options) -> Arrangement:
     """The first's view, with its cells found from rows of all that are as wide."""
-    view, *_ = views = [View(each, orientation, options) for each in layouts]
+    view, *_ = views = [Arrangement(each, orientation, options) for each in layouts]
     if view.count and MIN_CELLS <= (width := len(view.numeric)) <= _WIDEST:
         samples = [v.table.sample()[..., v.numeric] for v in views if len(v.numeric) == width]
         view.sample = np.vstack([each.reshape(-1, width) for each in samples])
@@ -129,13 +131,13 @@ def _pooled(layouts: list[Layout], orientation: str, options: Options) -> View:
     return view
 
 
-def _shows_targets(view: View, other: View) -> bool:
+def _shows_targets(view: Arrangement, other: Arrangement) -> bool:
     """Whether the typical row rises in one hump between level ends, and the columns do not."""
     (hump, tilt, _), (other_hump, _, other_span) = _outline(view), _outline(other)
     return hump > max(_RISE, 2 * other_hump) and (tilt < 0.4 * hump or other_span < 0.6 * hump)
 
 
-def _outline(view: View) -> tuple[float, float, float]:
+def _outline(view: Arrangement) -> tuple[float, float, float]:
     """In nepers: the height of the typical row's hump, the unevenness of its ends, its span."""
     cells = view.cells.kept[2:-2]  # Leakage and stray angles lie at the ends.
     if not view.sample.size or not (rows := usable_rows(view.sample[:, cells]) + 0j).size:

@@ -8,7 +8,7 @@ import numpy as np
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array
 from rangeguard.core.text import printable
-from rangeguard.io.infer.orientation import View
+from rangeguard.io.infer.orientation import Arrangement
 from rangeguard.io.infer.spacing import stated_cell_size
 from rangeguard.io.names import GENERIC, PROFILES, role_of, words
 from rangeguard.io.patterns import is_whole, usable_rows
@@ -20,7 +20,7 @@ _DECLARED = {"db": r"db.*|decibels?", "amplitude": r"[mu]?v|volts?|amplitude"}
 _DECLARED |= {"power": r"[mu]?w|watts?|power|[mv] ?(\^|\*\*)?[2²]"}
 
 
-def infer_units(view: View) -> str:
+def infer_units(view: Arrangement) -> str:
     """The units that the file declares or the evidence shows, or an error that asks."""
     variable, sample = view.table, view.sample[:, np.isin(view.numeric, view.positions)]
     name = " ".join([variable.name, *view.headings[:1]]).strip()
