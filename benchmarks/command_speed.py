@@ -113,9 +113,12 @@ def races(bench: Bench) -> Iterator[Race]:
         "FAISS, exact search": lambda: index.search(queries, 5),
         "scikit-learn's neighbours": lambda: neighbours.kneighbors(queries, 5),
     }
+    assert bench.fitting
+    whole = min(bench.run(COMMANDS["`score`"])[0] for _ in range(2))
     for peer, search in searches.items():
         theirs = seconds(search) * len(bench.field) / len(queries)
         yield Race("`match`, `decide`", peer, theirs, bench.deciding)
+        yield Race("`match`, whole `score` command", peer, theirs, whole)
 
 
 def in_python(bench: Bench) -> dict[str, str]:

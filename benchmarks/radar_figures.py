@@ -211,7 +211,7 @@ def channels() -> Rows:
     yield ["Channels", *RATES]
     train, test = sequences()
     rng = np.random.default_rng(0)
-    draws = [rng.choice(np.unique(train.labels), 6, replace=False) for _ in range(3)]
+    draws = [rng.choice(np.unique(train.labels), 6, replace=False) for _ in range(12)]
     fitted = [Rejector().fit(of_types(train, types)) for types in draws]
     for name, field in (("HH", channel(test, 0)), ("VH", channel(test, 1)), ("Both", test)):
         yield row(name, *(rates(rejector, field) for rejector in fitted))
