@@ -15,6 +15,8 @@ COMMON_RATE = 0.1
 # A held-out block leaves a hole in an evenly recorded library, twice as wide as those that the
 # field falls into. Simulated aircraft recorded so get half the asked rate.
 EVEN_LIBRARY = 0.5
+# Where the rate rejects up to this many blocks' worth, each block counts as one observation.
+FEW_REJECTED_BLOCKS = 2
 
 
 def needed_for(false_alarm: float) -> int:
@@ -98,6 +100,10 @@ class Calibration:
         is_rejected = self.novelty >= self.threshold(false_alarm)
         units = self.blocks if self.units is None else self.units
         count = min(effective_count(events, units) for events in (is_rejected, common))
+        if not self.is_from_field:
+            # A library's rarest rejections are whole blocks in its gaps, too few to show as such.
+            blocks = len(np.unique(units))
+            count = min(count, blocks * max(1, false_alarm * blocks / FEW_REJECTED_BLOCKS))
         low, high = _clopper_pearson(float(is_rejected.mean()), count)
         return low if self.is_from_field else low * EVEN_LIBRARY, high
 
