@@ -6,7 +6,7 @@ from rangeguard.core.decisions import CORRUPT, NO_TARGET
 from rangeguard.core.profiles import Array, Profiles
 from rangeguard.model.record import Model
 
-SAMPLE_ROWS = 96
+SAMPLE_ROWS, SEARCHED_ROWS = 96, 32
 LEAST_ROWS = 20
 STRETCHES = np.geomspace(0.5, 2, 17)
 FINE_STRETCHES = np.geomspace(1 / 1.045, 1.045, 7)
@@ -27,19 +27,19 @@ def misfit(model: Model, data: Profiles) -> list[str]:
         return []
     sample = sample[is_usable]
 
-    def novelty_of(profiles: Array) -> Array:
-        return model.run(sample.replace(profiles=profiles), "novelty")[0]
+    def novelty_of(rows: Profiles, profiles: Array) -> Array:
+        return model.run(rows.replace(profiles=profiles), "novelty")[0]
 
     def fit_of(profiles: Array) -> float:
-        return float(model.calibration.p_values(novelty_of(profiles)).mean())
+        return float(model.calibration.p_values(novelty_of(sample, profiles)).mean())
 
-    factor = 1.0
+    # Any batch with many strangers comes here, so the search takes a few of the rows.
+    factor, few = 1.0, sample[:: -(-len(sample) // SEARCHED_ROWS)]
     for factors in (STRETCHES, FINE_STRETCHES):
         # P-values are all alike far from the best stretch, but novelty still points towards it.
         tried = factor * factors
-        factor = tried[
-            np.argmin([novelty_of(_stretched(sample.profiles, f)).mean() for f in tried])
-        ]
+        means = [novelty_of(few, _stretched(few.profiles, each)).mean() for each in tried]
+        factor = tried[np.argmin(means)]
     mirrored = fit_of(sample.profiles[..., ::-1])
     stretched, smoothed = (fit_of(_stretched(sample.profiles, f)) for f in (factor, 1.0))
     # Interpolation smooths, which can help by itself, so the unstretched copy is a baseline too.
