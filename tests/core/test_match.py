@@ -219,6 +219,15 @@ def test_noise_does_not_raise_the_false_alarms(fitted, library, field, tapered):
     assert np.mean(fitted.decide(noisy).novelty > fitted.threshold) < 0.15
 
 
+@pytest.mark.parametrize("cells", [96, 128])
+def test_clutter_is_not_known_where_single_pulses_fill_the_window(cells):
+    rejector = Rejector().fit(simulate("aircraft", per_type=100, cells=cells)[0])
+    rng = np.random.default_rng(0)
+    swells = rng.gamma(1, 1, (1000, cells // 4)).repeat(4, axis=1)
+    clutter = rng.rayleigh(size=swells.shape) * np.sqrt(swells)
+    assert rejector.decide(clutter, check_units=False).unknown.mean() >= 0.99
+
+
 def test_a_long_window_of_noise_does_not_hide_the_target(library, field):
     rng = np.random.default_rng(0)
 

@@ -30,6 +30,8 @@ class Library:
     """When enrolling, the `state()` of the model being extended; `known` holds old and new."""
     aspect_error: float | None = None
     """If set, `rule` also takes `aspect_deg` (n,), a tracker's aspect with this error (RMS)."""
+    clutter_leak: float = 0.0
+    """The share of clutter windows that will get past the screen and reach the method."""
 
 
 class Detector(OutlierMixin, BaseEstimator):

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -47,9 +47,11 @@ def fit_model(
     self_test: bool = True,
 ) -> Model:
     """With an `earlier` model, its options, steps and state are carried on."""
-    learn = partial(learn_library, settings, earlier, aspect_error)
+    # Fitted on first use, once the library has passed its checks.
+    screen_of = cache(partial(Screen.fit, known.profiles))
+    learn = partial(learn_library, settings, earlier, aspect_error, screen_of)
     learnt, types, rate = learn(known, unknown, hold_out), type_numbers(known), settings.false_alarm
-    detector, screen = learnt.detector, Screen.fit(known.profiles)
+    detector, screen = learnt.detector, screen_of()
     reasons = screen.reasons(known.profiles[learnt.held_rows])
     offsets, calibration, apart = _calibrated(learnt, known, hold_out, reasons != JUDGED)
     require_enough(known, len(calibration.novelty), len(learnt.rows), rate)

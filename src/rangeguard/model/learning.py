@@ -1,7 +1,7 @@
 """Fits the preprocessing and the method to a library, and scores what was held out."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +14,7 @@ from rangeguard.graph import Value, compile_rule
 from rangeguard.graph.runtime import Program
 from rangeguard.model.record import Model, Settings
 from rangeguard.preprocess import STEPS, Step, make_steps
+from rangeguard.signal.screen import Screen
 from rangeguard.thresholds.calibration import needed_for
 from rangeguard.thresholds.holdout import FOLDS, HoldOut, evenly_per_type, type_numbers
 
@@ -60,6 +61,7 @@ def learn_library(
     settings: Settings,
     earlier: Model | None,
     aspect_error: float | None,
+    screen: Callable[[], Screen],
     known: Profiles,
     unknown: Array | None,
     hold_out: HoldOut,
@@ -74,8 +76,10 @@ def learn_library(
         require_enough(known, len(known), len(known), rate)
     prepared = prepare(steps, known, unknown, hold_out, rate, keeps_back=keeps_back)
     state = earlier.memory.state if keeps_back and earlier and earlier.memory else None
+    library = replace(prepared.library, previous=state, aspect_error=aspect_error)
+    library = replace(library, clutter_leak=screen().presence.leak)
     try:
-        detector.fit_library(replace(prepared.library, previous=state, aspect_error=aspect_error))
+        detector.fit_library(library)
     # Only the method knows which arrays its state should have, and loading does not import it.
     except (KeyError, IndexError, RuntimeError) as error:
         if state is None or not (isinstance(error, LookupError) or "state_dict" in str(error)):

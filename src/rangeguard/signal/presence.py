@@ -43,6 +43,8 @@ class Presence:
     centre: Array
     weights: Array
     offsets: Array
+    leak: float
+    """The share of the most target-like kind of empty window that passes all the same."""
 
     @classmethod
     def fit(cls, amplitudes: Array, rng: np.random.Generator) -> Self:
@@ -70,7 +72,8 @@ class Presence:
         whole[-1] -= np.minimum(np.quantile(library @ whole, LIBRARY_SHARE, axis=0), 0)
         spoilt = examples.features(with_damage(drawn(amplitudes, DAMAGED), rng))
         every = np.column_stack([whole, _logistic(np.concatenate(examples.empty)[::3], spoilt)])
-        return cls(cells, examples.centre, every[:-1], every[-1])
+        passed = (np.mean((kind @ whole[:-1] + whole[-1]).min(1) >= 0) for kind in examples.empty)
+        return cls(cells, examples.centre, every[:-1], every[-1], float(max(passed)))
 
     def rule(self, amplitude: Value) -> tuple[Value, Value]:
         """Whether each of (n, cells) holds a target: if it is whole, and if it is damaged."""

@@ -28,6 +28,9 @@ VIEWS = ("comparator", "adapted", "detail", "residual", "outline")
 LEAST_TEMPLATES_PER_TYPE = 500
 # The library is searched this many of the tracker's errors, and degrees more, around its aspect.
 ASPECT_ERRORS, ASPECT_MARGIN_DEG = 2.5, 3.0
+# Single pulses that fill their window look so like clutter that the screen lets it through, and
+# the allowance for noise would then make it known. Libraries with room to spare leak under 1%.
+MOST_LEAK = 0.02
 
 
 class Match(Detector):
@@ -66,6 +69,8 @@ class Match(Detector):
         self.shape_, self.aspect_error_ = known.shape, library.aspect_error
         self._fit_views(library, held.order)
         self._weigh(known.profiles, allowed)
+        if self.bank_.front.is_speckled and library.clutter_leak > MOST_LEAK:
+            self.allowance_ = weighing.NoiseAllowance(np.zeros(1), np.zeros(1))
         self.__dict__.pop("_held_out_program", None)
         rows = np.arange(len(known))
         self.held_out_novelty_, self.held_out_type_ = self.held_out(known.profiles, rows)
