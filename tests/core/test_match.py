@@ -17,6 +17,7 @@ from rangeguard.metrics import auc, evaluate
 from rangeguard.signal.clutter import with_noise
 from rangeguard.simulate import simulate
 from rangeguard.simulate.worlds import random_world
+from rangeguard.thresholds.holdout import evenly_per_type
 
 EVERY_VIEW = ["comparator", "adapted", "detail", "residual", "outline"]
 
@@ -108,6 +109,11 @@ def test_the_residual_is_a_mahalanobis_length_under_the_other_folds():
     lengths = np.log(np.einsum("nci,ij,ncj->nc", queries, inverse, queries))
     novelty = Residual(gaps, folds).on_other_folds(queries, np.full(5, 2))
     np.testing.assert_allclose(novelty, lengths.min(1) - 0.7 * lengths.max(1), atol=1e-4)
+
+
+def test_thinning_keeps_evenly_spaced_profiles_of_each_type():
+    types = np.array([0, 0, 0, 0, 0, 0, 0, 1, 1])
+    assert evenly_per_type(types, lambda _: 3).tolist() == [0, 2, 4, 7, 8]
 
 
 def test_a_large_library_is_cut_into_groups_of_whole_types():

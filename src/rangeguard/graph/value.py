@@ -180,10 +180,6 @@ class Value:
         """As `numpy.take_along_axis`, without broadcasting."""
         return self._op("GatherElements", indices, axis=axis)
 
-    def put_along(self, indices: "Operand", values: "Operand", axis: int = -1) -> "Value":
-        """A copy changed as by `numpy.put_along_axis`."""
-        return self._op("ScatterElements", indices, values, axis=axis)
-
     def per_row(self, indices: "Value") -> "Value":
         """self[i][indices[i]] for each row i."""
         return self._op("GatherND", indices[..., None], batch_dims=1)

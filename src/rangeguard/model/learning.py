@@ -97,11 +97,7 @@ def learn_library(
     else:
         is_held = ~np.isnan(detector.held_out_novelty_)
         held_rows, novelty = rows[is_held], detector.held_out_novelty_[is_held]
-        if hasattr(detector, "held_out_type_"):
-            closest = detector.held_out_type_[is_held]
-        else:
-            places = np.flatnonzero(is_held)
-            closest = detector.held_out(prepared.library.known.profiles[places], places)[1]
+        closest = detector.held_out_type_[is_held]
     _require_spread(novelty, known.source)
     return Learnt(detector, steps, program, rows, held_rows, (novelty, closest))
 
