@@ -16,10 +16,10 @@ from pathlib import Path
 import numpy as np
 
 from rangeguard import Profiles, Rejector, read
+from rangeguard.calibration.conformal import Calibration
 from rangeguard.core.profiles import Array, concatenate
 from rangeguard.signal.clutter import with_noise
 from rangeguard.simulate import simulate
-from rangeguard.thresholds.calibration import Calibration
 
 DATA = Path(sys.argv[1])
 KNOWN_AIRCRAFT = [0, 1, 3, 5, 7, 8]

@@ -18,9 +18,9 @@ from rangeguard import Profiles, Rejector, read
 from rangeguard.experiments.export import markdown_table
 from rangeguard.metrics import auc
 from rangeguard.simulate import simulate
-from rangeguard.thresholds.persistence import normal_scores
-from rangeguard.thresholds.sequential import Boundary, advance
-from rangeguard.thresholds.tracks import WEIGHTS, Tracks
+from rangeguard.tracking.persistence import normal_scores
+from rangeguard.tracking.sequential import Boundary, advance
+from rangeguard.tracking.tracks import WEIGHTS, Tracks
 from rangeguard.watch import Watcher
 
 Rows = Iterator[list[str]]

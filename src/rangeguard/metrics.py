@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rangeguard.calibration.conformal import rate_interval
 from rangeguard.core.decisions import NOVEL, SET_ASIDE, Decisions
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array, Profiles
 from rangeguard.rejector import Rejector
 from rangeguard.signal.geometry import Geometry
-from rangeguard.thresholds.calibration import rate_interval
-from rangeguard.thresholds.holdout import hold_out
+from rangeguard.validation.blocks import hold_out
 
 CURVE_POINTS = 101
 REASONS = (NOVEL, *SET_ASIDE[1:])

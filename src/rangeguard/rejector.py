@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Self, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rangeguard.calibration.conformal import needed_for
 from rangeguard.core.checkpoints import resumable
 from rangeguard.core.decisions import JUDGED, Decisions
 from rangeguard.core.errors import RangeguardError
@@ -25,9 +26,8 @@ from rangeguard.model.record import DECIDING_OUTPUTS, Model, Settings
 from rangeguard.model.selftest import NoiseLevel
 from rangeguard.signal.geometry import Geometry
 from rangeguard.signal.levels import mismatches
-from rangeguard.thresholds.calibration import needed_for
-from rangeguard.thresholds.holdout import HoldOut
-from rangeguard.thresholds.tracks import Tracks
+from rangeguard.tracking.tracks import Tracks
+from rangeguard.validation.blocks import HoldOut
 
 if TYPE_CHECKING:
     from rangeguard.preprocess import Step

@@ -19,7 +19,7 @@ from rangeguard.core.profiles import Array, Profiles
 from rangeguard.core.progress import track
 from rangeguard.rejector import Rejector
 from rangeguard.signal.geometry import Geometry
-from rangeguard.thresholds.tracks import Tracks, require_tracks
+from rangeguard.tracking.tracks import Tracks, require_tracks
 
 # What a terminal acts on: control characters, and those that reverse the text.
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")

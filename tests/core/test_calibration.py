@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest, norm
 
 from rangeguard import RangeguardError
-from rangeguard.thresholds.calibration import (
+from rangeguard.calibration.conformal import (
     Calibration,
     effective_count,
     needed_for,

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from rangeguard import Profiles
-from rangeguard.thresholds.holdout import hold_out, independent_units
+from rangeguard.validation.blocks import hold_out, independent_units
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@ import pytest
 from scipy.ndimage import gaussian_filter1d
 
 from rangeguard import Profiles, RangeguardError, Rejector
+from rangeguard.core.sampling import evenly_per_type
 from rangeguard.detectors import Match
 from rangeguard.detectors.base import Library
 from rangeguard.detectors.match.comparator import shipped_weights
@@ -17,7 +18,6 @@ from rangeguard.metrics import auc, evaluate
 from rangeguard.signal.clutter import with_noise
 from rangeguard.simulate import simulate
 from rangeguard.simulate.worlds import random_world
-from rangeguard.thresholds.holdout import evenly_per_type
 
 EVERY_VIEW = ["comparator", "adapted", "detail", "residual", "outline"]
 

@@ -3,7 +3,7 @@ import pytest
 
 from rangeguard import Profiles, RangeguardError, Rejector
 from rangeguard.core.profiles import concatenate
-from rangeguard.thresholds.near_copies import originals
+from rangeguard.validation.copies import originals
 
 
 def two_digits(x):

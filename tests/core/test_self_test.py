@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from rangeguard import Profiles, RangeguardError, Rejector, read
+from rangeguard.calibration.levelling import level
 from rangeguard.model.outlook import outlook
 from rangeguard.signal.clutter import with_noise
 from rangeguard.simulate import simulate
-from rangeguard.thresholds.levelling import level
 
 
 def said(rejector):

@@ -5,11 +5,11 @@ import pytest
 from scipy.stats import norm, t
 
 from rangeguard import Profiles, RangeguardError
+from rangeguard.calibration.conformal import Calibration
 from rangeguard.core.decisions import CORRUPT, JUDGED, NO_TARGET, TOO_FAINT, Decisions
-from rangeguard.thresholds.calibration import Calibration
-from rangeguard.thresholds.persistence import Persistence, normal_scores
-from rangeguard.thresholds.sequential import Boundary, advance
-from rangeguard.thresholds.tracks import Tracks
+from rangeguard.tracking.persistence import Persistence, normal_scores
+from rangeguard.tracking.sequential import Boundary, advance
+from rangeguard.tracking.tracks import Tracks
 
 
 def known_tracks(rng, count, length, lasting=0.35, fading=0.35, decay=0.6):

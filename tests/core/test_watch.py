@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from rangeguard import Profiles, watch
-from rangeguard.thresholds.calibration import Calibration
-from rangeguard.thresholds.drift import DriftAlarm, Pass
+from rangeguard.calibration.conformal import Calibration
 from rangeguard.watch import Watcher
+from rangeguard.watch.drift import DriftAlarm, Pass
 
 
 def line(profile, **more):

@@ -16,7 +16,7 @@ Array = NDArray[Any]
 
 MIN_CELLS = 32
 MAX_CELLS = 4096
-NAME_COLUMNS = ("labels", "tracks", "individuals")
+NAME_COLUMNS = ("labels", "tracks", "individuals", "categories")
 ANGLE_COLUMNS = ("aspect_deg", "elevation_deg")
 # What is known of each profile, and what is known of them all.
 COLUMNS = (*NAME_COLUMNS, *ANGLE_COLUMNS)
@@ -34,6 +34,8 @@ class Profiles:
     labels, tracks, individuals : (n,), optional
         Each profile's type, track, and hull, tail or serial number. They become text, so that 3,
         3.0 and "3" name one type.
+    categories : (n,), optional
+        A wider class for each profile's type, such as "tank" for a T62 or a T72.
     aspect_deg, elevation_deg : (n,), optional
         The line of sight in the target's frame.
     cell_m : float, optional
@@ -57,6 +59,7 @@ class Profiles:
     tracks: NDArray[np.str_] | None
     aspect_deg: NDArray[np.float64] | None
     individuals: NDArray[np.str_] | None
+    categories: NDArray[np.str_] | None
     elevation_deg: NDArray[np.float64] | None
     cell_m: float | None
     channels: tuple[str, ...] | None
@@ -73,6 +76,7 @@ class Profiles:
         aspect_deg: ArrayLike | None = None,
         *,
         individuals: ArrayLike | None = None,
+        categories: ArrayLike | None = None,
         elevation_deg: ArrayLike | None = None,
         cell_m: float | None = None,
         channels: ArrayLike | None = None,
@@ -88,6 +92,7 @@ class Profiles:
             self.labels = _names(labels, "labels")
             self.tracks = _names(tracks, "tracks")
             self.individuals = _names(individuals, "individuals")
+            self.categories = _names(categories, "categories")
             self.aspect_deg, self.elevation_deg = _angles(aspect_deg), _angles(elevation_deg)
             self.cell_m = None if cell_m is None else float(np.asarray(cell_m).item())
             self.pulses = None if pulses is None else int(np.asarray(pulses).item())

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from rangeguard.core.profiles import Array, Profiles
 from rangeguard.graph import Value, compile_rule
-from rangeguard.thresholds.holdout import HoldOut
+from rangeguard.validation.blocks import HoldOut
 
 # The share of its own training profiles that a bare detector's `predict` calls unknown.
 TRAINING_SHARE_REJECTED = 0.1

@@ -11,13 +11,14 @@ from threadpoolctl import threadpool_limits
 from rangeguard.core.decisions import Decisions
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array, Profiles, concatenate
+from rangeguard.core.sampling import type_numbers
 from rangeguard.experiments.conditions import FITS, SIGNAL_TO_NOISE_DB, noisy, subsets
 from rangeguard.experiments.methods import Method
 from rangeguard.experiments.peers import Peer, undecided
 from rangeguard.experiments.split import Split, labels_of, thinned, track_names
 from rangeguard.rejector import Rejector
-from rangeguard.thresholds.holdout import hold_out, type_numbers
-from rangeguard.thresholds.tracks import Tracks
+from rangeguard.tracking.tracks import Tracks
+from rangeguard.validation.blocks import hold_out
 
 Scores = dict[str, Array]
 """`fit_seconds`, `library_size`, and `<condition>_novelty`, `_rejected` and `_type` per entry."""

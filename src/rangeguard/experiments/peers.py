@@ -9,14 +9,14 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
+from rangeguard.calibration.conformal import Calibration
 from rangeguard.core.decisions import Decisions
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array, Profiles
 from rangeguard.detectors.base import Detector
 from rangeguard.model.learning import prepare
 from rangeguard.preprocess import make_steps
-from rangeguard.thresholds.calibration import Calibration
-from rangeguard.thresholds.holdout import hold_out
+from rangeguard.validation.blocks import hold_out
 
 
 def fresh_copy(detector: Any, options: Mapping[str, Any], seed: int) -> Any:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from rangeguard.calibration.conformal import needed_for
 from rangeguard.core.errors import RangeguardError
 from rangeguard.detectors import detector_class, installed_methods
 from rangeguard.experiments.conditions import CONDITIONS, possible
@@ -13,7 +14,6 @@ from rangeguard.experiments.protocols import Protocol
 from rangeguard.experiments.settings import Settings, checked
 from rangeguard.experiments.split import Split
 from rangeguard.experiments.trials import Grid, Trial
-from rangeguard.thresholds.calibration import needed_for
 
 PRESETS = ("paper-a", "paper-b")
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import COLUMNS, Array, Profiles
+from rangeguard.core.sampling import evenly_per_type, type_numbers
 from rangeguard.simulate import simulate
-from rangeguard.thresholds.holdout import evenly_per_type, hold_out, type_numbers
+from rangeguard.validation.blocks import hold_out
 
 
 @dataclass(frozen=True, eq=False)

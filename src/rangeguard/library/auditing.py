@@ -14,7 +14,7 @@ from rangeguard.library.findings import Audit, Finding
 from rangeguard.library.rows import Rows
 from rangeguard.rejector import Data, Rejector
 from rangeguard.signal.screen import Screen
-from rangeguard.thresholds.near_copies import originals
+from rangeguard.validation.copies import originals
 
 LINGERING_ROWS = 16
 # The largest shares that the screen has flagged for one reason in sound libraries. Without noise,

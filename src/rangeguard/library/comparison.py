@@ -6,9 +6,9 @@ import numpy as np
 
 from rangeguard.core.decisions import Decisions
 from rangeguard.core.profiles import Array
+from rangeguard.core.sampling import rows_by_type
 from rangeguard.metrics import Evaluation, as_applied, blocks_of, measure, true_labels
 from rangeguard.rejector import Data, Rejector
-from rangeguard.thresholds.holdout import rows_by_type
 
 Names = list[int] | list[str]
 

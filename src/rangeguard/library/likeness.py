@@ -13,7 +13,7 @@ from scipy.ndimage import gaussian_filter1d
 from sklearn.utils.extmath import randomized_svd
 
 from rangeguard.core.profiles import Array
-from rangeguard.thresholds.holdout import evenly_per_type, rows_by_type
+from rangeguard.core.sampling import evenly_per_type, rows_by_type
 
 # The front end and the metric gave the best nearest-neighbour accuracy on the vehicles and the
 # simulated ships, and it is flat around these values.

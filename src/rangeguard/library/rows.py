@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from rangeguard.core.profiles import Array, Profiles
-from rangeguard.thresholds.holdout import rows_by_type
+from rangeguard.core.sampling import rows_by_type
 
 # With fewer tracks than this, leaving one out leaves too little of the type.
 FEWEST_RECORDINGS = 3

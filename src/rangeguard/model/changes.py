@@ -13,7 +13,7 @@ from rangeguard.model.copies import are_originals
 from rangeguard.model.field import to_library
 from rangeguard.model.fitting import fit_model
 from rangeguard.model.record import Memory, Model, Settings, provenance_entry
-from rangeguard.thresholds.holdout import NARROW_SECTOR_DEG, SECTOR_DEG, HoldOut, hold_out
+from rangeguard.validation.blocks import NARROW_SECTOR_DEG, SECTOR_DEG, HoldOut, hold_out
 
 
 def fitted(settings: Settings, known: Profiles, unknown: Array | None, self_test: bool) -> Model:

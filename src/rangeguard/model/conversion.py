@@ -8,12 +8,12 @@ import numpy as np
 from rangeguard.core.decisions import CORRUPT, NO_TARGET, UNSEEN_ASPECT
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import MAX_CELLS, MIN_CELLS, Array, Profiles
+from rangeguard.core.sampling import type_numbers
 from rangeguard.graph import Value, compile_rule, compute, where
 from rangeguard.graph.runtime import Program
 from rangeguard.model.record import Memory, Model
 from rangeguard.signal.geometry import SAME_LENGTH, Geometry
 from rangeguard.signal.resampling import Resampling
-from rangeguard.thresholds.holdout import type_numbers
 
 # A view is unseen if the library has none within this many aspect errors, or this many degrees.
 SEEN_WITHIN_ERRORS = 2.5

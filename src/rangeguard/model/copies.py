@@ -7,7 +7,7 @@ import numpy as np
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array, Profiles
 from rangeguard.core.wording import counted
-from rangeguard.thresholds.near_copies import originals
+from rangeguard.validation.copies import originals
 
 
 def are_originals(data: Profiles, new_from: int = 0) -> Array:

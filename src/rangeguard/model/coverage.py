@@ -6,7 +6,8 @@ import numpy as np
 
 from rangeguard.core.aspects import covered_arcs
 from rangeguard.core.profiles import Array, Profiles
-from rangeguard.thresholds.holdout import HoldOut, rows_by_type, type_numbers
+from rangeguard.core.sampling import rows_by_type, type_numbers
+from rangeguard.validation.blocks import HoldOut
 
 
 @dataclass(frozen=True)

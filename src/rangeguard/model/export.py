@@ -19,9 +19,9 @@ from rangeguard.core.profiles import Array
 from rangeguard.graph import Value, concatenate, stack, trace, where
 from rangeguard.model.record import DECIDING_OUTPUTS, Model
 from rangeguard.signal.bursts import integration_rule, require_pulses
-from rangeguard.thresholds.persistence import normal_scores
-from rangeguard.thresholds.sequential import Boundary, advance
-from rangeguard.thresholds.tracks import WEIGHTS, track_set_aside
+from rangeguard.tracking.persistence import normal_scores
+from rangeguard.tracking.sequential import Boundary, advance
+from rangeguard.tracking.tracks import WEIGHTS, track_set_aside
 
 REASONS = ("", NOVEL, *SET_ASIDE[1:])
 LARGEST = float(np.finfo(np.float32).max)

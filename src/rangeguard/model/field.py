@@ -17,7 +17,7 @@ from rangeguard.core.profiles import FACTS, Array, Profiles
 from rangeguard.model.record import Model
 from rangeguard.signal.geometry import SAME_LENGTH, Geometry
 from rangeguard.signal.levels import are_single_pulses
-from rangeguard.thresholds.holdout import HoldOut
+from rangeguard.validation.blocks import HoldOut
 
 if TYPE_CHECKING:
     from rangeguard.model.conversion import Conversion

@@ -16,6 +16,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
+from rangeguard.calibration.conformal import Calibration, needed_for
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.files import StrPath, atomic_write
 from rangeguard.core.profiles import ANGLE_COLUMNS, MAX_CELLS, NAME_COLUMNS, Array, Profiles
@@ -25,9 +26,8 @@ from rangeguard.model.migration import from_format_1
 from rangeguard.model.record import DECIDING_OUTPUTS, Memory, Model, Settings
 from rangeguard.model.selftest import SelfTest
 from rangeguard.signal.geometry import Geometry
-from rangeguard.thresholds.calibration import Calibration, needed_for
-from rangeguard.thresholds.holdout import HoldOut
-from rangeguard.thresholds.near_copies import FINGERPRINT_WIDTH
+from rangeguard.validation.blocks import HoldOut
+from rangeguard.validation.copies import FINGERPRINT_WIDTH
 
 FORMAT_VERSION = 2
 PLAIN_FIELDS = ("elevation_deg", "steps", "parameters", "depends_on_gain", "history", "provenance")

@@ -7,10 +7,13 @@ from functools import cache, partial
 
 import numpy as np
 
+from rangeguard.calibration.conformal import Calibration
+from rangeguard.calibration.levelling import few_passes, level, too_thin
 from rangeguard.core.decisions import JUDGED, TOO_FAINT
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array, Profiles
 from rangeguard.core.progress import track
+from rangeguard.core.sampling import evenly_per_type, type_numbers
 from rangeguard.detectors.base import Detector
 from rangeguard.graph import Value, compile_rule, where
 from rangeguard.graph.runtime import Program
@@ -22,15 +25,8 @@ from rangeguard.preprocess import STEPS
 from rangeguard.signal.geometry import Geometry
 from rangeguard.signal.levels import describe_levels
 from rangeguard.signal.screen import Screen
-from rangeguard.thresholds.calibration import Calibration
-from rangeguard.thresholds.holdout import (
-    HoldOut,
-    evenly_per_type,
-    independent_units,
-    type_numbers,
-)
-from rangeguard.thresholds.levelling import few_passes, level, too_thin
-from rangeguard.thresholds.near_copies import kept_fingerprints
+from rangeguard.validation.blocks import HoldOut, independent_units
+from rangeguard.validation.copies import kept_fingerprints
 
 # To test a method that cannot leave a type out by itself: how many refits, on how many rows.
 REFITS, REFITTED_ROWS = 6, 4000

@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rangeguard.calibration.conformal import needed_for
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import MAX_CELLS, MIN_CELLS, Array, Profiles
+from rangeguard.core.sampling import evenly_per_type, type_numbers
 from rangeguard.detectors import make_detector
 from rangeguard.detectors.base import Detector, Library
 from rangeguard.graph import Value, compile_rule
@@ -15,8 +17,7 @@ from rangeguard.graph.runtime import Program
 from rangeguard.model.record import Model, Settings
 from rangeguard.preprocess import STEPS, Step, make_steps
 from rangeguard.signal.screen import Screen
-from rangeguard.thresholds.calibration import needed_for
-from rangeguard.thresholds.holdout import FOLDS, HoldOut, evenly_per_type, type_numbers
+from rangeguard.validation.blocks import FOLDS, HoldOut
 
 # Feature values kept for naming the closest type: few enough to add little to scoring time.
 EXEMPLAR_VALUES = 2**15

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rangeguard.calibration.conformal import rate_interval
+from rangeguard.core.sampling import rows_by_type
 from rangeguard.model.record import Model
-from rangeguard.thresholds.calibration import rate_interval
-from rangeguard.thresholds.holdout import THIN, rows_by_type
+from rangeguard.validation.blocks import THIN
 
 # Simulated aircraft keep their rate from this many tracks of a type on.
 ENOUGH_BLOCKS = 20

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from rangeguard.calibration.conformal import Calibration, needed_for
 from rangeguard.core.decisions import JUDGED, SET_ASIDE
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array, Profiles
@@ -12,8 +13,7 @@ from rangeguard.core.wording import percent
 from rangeguard.model.copies import are_originals
 from rangeguard.model.misfit import misfit
 from rangeguard.model.record import Model, provenance_entry
-from rangeguard.thresholds.calibration import Calibration, needed_for
-from rangeguard.thresholds.holdout import hold_out, independent_units
+from rangeguard.validation.blocks import hold_out, independent_units
 
 # Shares of the library's own lead over chance. The field's profiles pass for strangers below the
 # first, of telling known from unknown. Their labels can overrule that above the second, of naming

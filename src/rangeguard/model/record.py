@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from rangeguard.calibration.conformal import Calibration
 from rangeguard.core.decisions import CORRUPT, NO_TARGET
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array, Profiles
@@ -18,9 +19,8 @@ from rangeguard.model.coverage import Coverage
 from rangeguard.model.selftest import SelfTest
 from rangeguard.signal.geometry import Geometry
 from rangeguard.signal.levels import LEAST_ROWS, other_units
-from rangeguard.thresholds.calibration import Calibration
-from rangeguard.thresholds.holdout import HoldOut
-from rangeguard.thresholds.near_copies import matching, originals
+from rangeguard.validation.blocks import HoldOut
+from rangeguard.validation.copies import matching, originals
 
 if TYPE_CHECKING:
     from rangeguard.preprocess import Step

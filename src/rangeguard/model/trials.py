@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rangeguard.calibration.conformal import Calibration
 from rangeguard.core.decisions import JUDGED, TOO_FAINT
 from rangeguard.core.profiles import Array, Profiles
+from rangeguard.core.sampling import evenly_per_type
 from rangeguard.graph import compile_rule
 from rangeguard.model.selftest import SelfTest
 from rangeguard.signal.clutter import with_noise
 from rangeguard.signal.screen import Screen
-from rangeguard.thresholds.calibration import Calibration
-from rangeguard.thresholds.holdout import evenly_per_type
 
 CLEAN_ROWS, NOISY_ROWS = 1500, 300
 SNR_DB = np.array([20.0, 15.0, 10.0, 5.0, 0.0, -5.0])

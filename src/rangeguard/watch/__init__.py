@@ -19,9 +19,9 @@ from rangeguard.io.options import UNITS, one_of
 from rangeguard.rejector import Rejector
 from rangeguard.signal.bursts import integrate, require_pulses
 from rangeguard.signal.geometry import Geometry
-from rangeguard.thresholds.drift import DriftAlarm, Pass
-from rangeguard.thresholds.sequential import Boundary, advance
-from rangeguard.thresholds.tracks import WEIGHTS, Track, track_set_aside, windows
+from rangeguard.tracking.sequential import Boundary, advance
+from rangeguard.tracking.tracks import WEIGHTS, Track, track_set_aside, windows
+from rangeguard.watch.drift import DriftAlarm, Pass
 from rangeguard.watch.levels import LevelAlarm
 from rangeguard.watch.lines import Answer, LineReader, Window
 

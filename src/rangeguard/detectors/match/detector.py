@@ -7,6 +7,7 @@ import numpy as np
 
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array
+from rangeguard.core.sampling import evenly_per_type, type_numbers
 from rangeguard.detectors.base import Detector, Library
 from rangeguard.detectors.match import weighing
 from rangeguard.detectors.match.comparator import compare, shipped_weights
@@ -20,7 +21,7 @@ from rangeguard.detectors.match.templates import Bank, evenly
 from rangeguard.detectors.match.view import NONE, Evidence, LeftOut, Tags, View
 from rangeguard.graph import Value, compile_rule
 from rangeguard.graph.runtime import Program
-from rangeguard.thresholds.holdout import evenly_per_type, hold_out, type_numbers
+from rangeguard.validation.blocks import hold_out
 
 Scores = TypeVar("Scores", Array, Value)
 

@@ -7,10 +7,10 @@ new member cell by cell.
 import numpy as np
 
 from rangeguard.core.profiles import Array
+from rangeguard.core.sampling import rows_by_type
 from rangeguard.detectors.match.front import Echo, FrontEnd, bell
 from rangeguard.detectors.match.view import Evidence, LeftOut, Tags
 from rangeguard.graph import Value, compile_rule, compute, concatenate
-from rangeguard.thresholds.holdout import rows_by_type
 
 # These constants were chosen on simulated ships, with classes withheld.
 SCALES = (0.5, 4.0)

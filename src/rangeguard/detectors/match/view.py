@@ -7,10 +7,10 @@ from typing import Protocol, Self
 import numpy as np
 
 from rangeguard.core.profiles import Array
+from rangeguard.core.sampling import rows_by_type
 from rangeguard.detectors.match.front import Echo
 from rangeguard.detectors.match.templates import FAR, Candidates
 from rangeguard.graph import Value, stack
-from rangeguard.thresholds.holdout import rows_by_type
 
 # Stands for no fold, no type or no block.
 NONE = -1

@@ -18,7 +18,7 @@ from rangeguard.detectors.shallow.geometry import (
     warn_if_long,
 )
 from rangeguard.graph import Value
-from rangeguard.thresholds.holdout import hold_out
+from rangeguard.validation.blocks import hold_out
 
 # Candidates, in units of the library's spread.
 BANDWIDTHS = 2 ** np.arange(-9, 0.5, 0.5)

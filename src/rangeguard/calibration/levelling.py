@@ -8,7 +8,7 @@ held-out scores as far as they are certain, and the shape of the tail is borrowe
 import numpy as np
 
 from rangeguard.core.profiles import Array
-from rangeguard.thresholds.holdout import thin_types
+from rangeguard.validation.blocks import thin_types
 
 # Types are levelled at this expectile: in the upper tail, yet steadier than a quantile.
 EXPECTILE = 0.9

@@ -10,9 +10,9 @@ from typing import Self
 
 import numpy as np
 
+from rangeguard.calibration.conformal import Calibration, needed_for
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array
-from rangeguard.thresholds.calibration import Calibration, needed_for
 
 # Short blocks hide what a pass shares, so no library is trusted to show less than the measured
 # vehicles do in the field: a correlation of 0.55 between neighbours, which falls towards 0.35.

@@ -13,9 +13,9 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from rangeguard.calibration.conformal import Calibration
 from rangeguard.core.profiles import Array
-from rangeguard.thresholds.calibration import Calibration
-from rangeguard.thresholds.persistence import Persistence, require_reach
+from rangeguard.tracking.persistence import Persistence, require_reach
 
 # The share of the rate spent on known tracks whose lasting part alone exceeds the allowance.
 # This and the head start gave about the shortest delays on the measured vehicles.

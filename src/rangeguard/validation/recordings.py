@@ -7,7 +7,7 @@ Rows in no order are gathered by chains of nearest neighbours.
 import numpy as np
 
 from rangeguard.core.profiles import Array
-from rangeguard.thresholds.near_copies import similar_groups
+from rangeguard.validation.copies import similar_groups
 
 SKETCH_WIDTH = 128
 SHORTEST_RUN = 5

@@ -8,7 +8,7 @@ import numpy as np
 
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array
-from rangeguard.thresholds.holdout import HoldOut
+from rangeguard.validation.blocks import HoldOut
 
 # The rate at which the clustering of rejections is measured as well.
 COMMON_RATE = 0.1

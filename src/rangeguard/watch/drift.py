@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass, field
 
+from rangeguard.calibration.conformal import Calibration
 from rangeguard.core.decisions import JUDGED, SET_ASIDE
-from rangeguard.thresholds.calibration import Calibration
 
 # The log-likelihood ratio that raises an alert: odds of about 3,000 to 1.
 EVIDENCE = 8.0

@@ -4,13 +4,13 @@ Neighbouring pulses and aspects look almost the same, and one hull is more like 
 sisters. A threshold set on randomly held-out rows rejects many times more known targets than asked.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from rangeguard.core.profiles import Array, Profiles
-from rangeguard.thresholds.recordings import find_recordings
+from rangeguard.core.sampling import numbered, rows_by_type, type_numbers
+from rangeguard.validation.recordings import find_recordings
 
 FOLDS = 5
 # A track is a recording of its own, as a field track will be, so few are held out with it.
@@ -88,37 +88,15 @@ def independent_units(data: Profiles, held: HoldOut) -> Array:
     """The blocks, except that the pieces of one track, cut for want of others, count as one."""
     if data.tracks is None:
         return held.blocks
-    tracks = _numbered(_numbered(data.tracks) * len(data) + type_numbers(data))
+    tracks = numbered(numbered(data.tracks) * len(data) + type_numbers(data))
     first_rows = np.unique(tracks, return_index=True)[1]
     return np.where(data.tracks == "", held.blocks, held.blocks[first_rows][tracks])
-
-
-def type_numbers(data: Profiles) -> Array:
-    """Each row's index into the sorted type names; 0 without labels."""
-    if data.labels is None:
-        return np.zeros(len(data), dtype=np.int64)
-    return np.unique(data.labels, return_inverse=True)[1]
-
-
-def rows_by_type(types: Array) -> list[Array]:
-    """The rows of each type that occurs, in sorted order."""
-    order = np.argsort(types, kind="stable")
-    return np.split(order, np.flatnonzero(types[order][1:] != types[order][:-1]) + 1)
 
 
 def thin_types(types: Array) -> Array:
     """For each type number, whether it has far fewer rows than a typical row's type."""
     sizes = np.bincount(types)
     return np.asarray(sizes < THIN * np.median(sizes[types]))
-
-
-def evenly_per_type(types: Array, wanted: Callable[[int], int]) -> Array:
-    """Evenly spaced rows of each type, sorted; `wanted` gives their number from the type's size."""
-    chosen = []
-    for rows in rows_by_type(types):
-        count = min(wanted(len(rows)), len(rows))
-        chosen.append(rows[np.arange(count) * len(rows) // max(count, 1)])
-    return np.sort(np.concatenate(chosen))
 
 
 def _alike_in_metadata(known: Profiles) -> list[Array]:
@@ -135,7 +113,7 @@ def _alike_in_metadata(known: Profiles) -> list[Array]:
 def _passes(one_type: Profiles, is_thin: bool, sector_deg: float) -> tuple[str, Array]:
     if (
         one_type.tracks is not None
-        and (tracks := _numbered(one_type.tracks)).max() >= MIN_BLOCKS - 1
+        and (tracks := numbered(one_type.tracks)).max() >= MIN_BLOCKS - 1
     ):
         return "tracks", tracks
     if one_type.aspect_deg is not None and np.isfinite(one_type.aspect_deg).all():
@@ -149,13 +127,7 @@ def _passes(one_type: Profiles, is_thin: bool, sector_deg: float) -> tuple[str, 
 
 def _individuals(one_type: Profiles, passes: Array) -> Array | None:
     """Each row's block, given several individuals. A dominant or unnamed one goes by passes."""
-    if one_type.individuals is None or not (numbers := _numbered(one_type.individuals)).any():
+    if one_type.individuals is None or not (numbers := numbered(one_type.individuals)).any():
         return None
     is_dominant = np.bincount(numbers)[numbers] > LARGEST_INDIVIDUAL * len(numbers)
-    return _numbered(np.where(is_dominant | (one_type.individuals == ""), -1 - passes, numbers))
-
-
-def _numbered(names: Array) -> Array:
-    """Numbers in order of first appearance, so that how the names are spelt changes nothing."""
-    _, first, numbers = np.unique(names, return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(first))[numbers]
+    return numbered(np.where(is_dominant | (one_type.individuals == ""), -1 - passes, numbers))

@@ -6,11 +6,11 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from rangeguard.calibration.conformal import Calibration
 from rangeguard.core.decisions import JUDGED, NO_TARGET, SET_ASIDE, TOO_FAINT, Decisions
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array, Profiles
-from rangeguard.thresholds.calibration import Calibration
-from rangeguard.thresholds.persistence import Persistence, normal_scores
+from rangeguard.tracking.persistence import Persistence, normal_scores
 
 # How much a window counts, by its place in SET_ASIDE. In a faint one a stranger looks almost like
 # a known target, so at full weight it would water down the windows that could be judged.

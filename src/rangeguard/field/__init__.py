@@ -1,0 +1,1 @@
+"""Fielding a model: another radar, calibrating, adapting and questions."""

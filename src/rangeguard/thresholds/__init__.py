@@ -1,1 +1,0 @@
-"""From held-out scores to p-values and decisions, for profiles, tracks and streams."""

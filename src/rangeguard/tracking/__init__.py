@@ -1,0 +1,1 @@
+"""One step that decides tracks, in files, in streams and in the export."""

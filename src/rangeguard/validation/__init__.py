@@ -1,0 +1,1 @@
+"""Holding out: blocks and near-copies, and the table of trials."""
