@@ -13,10 +13,11 @@ from typing import IO
 import numpy as np
 
 from rangeguard.core.decisions import Decisions
-from rangeguard.core.errors import RangeguardError, import_extra
+from rangeguard.core.errors import import_extra
 from rangeguard.core.files import spreadsheet_text
 from rangeguard.core.profiles import Array, Profiles
 from rangeguard.core.progress import track
+from rangeguard.io.matlab_output import write_matlab
 from rangeguard.rejector import Rejector
 from rangeguard.signal.geometry import Geometry
 from rangeguard.tracking.tracks import Tracks, require_tracks
@@ -122,28 +123,7 @@ def _write_parquet(parts: Iterator[Columns], file: IO[bytes]) -> None:
                 writer.write_table(table)
 
 
-def _write_matlab(parts: Iterator[Columns], file: IO[bytes]) -> None:
-    """One column vector of doubles, or cell array of texts, for each column."""
-    from scipy.io.matlab import MatWriteError, savemat
-
-    pieces: dict[str, list[Array]] = {}
-    for part in parts:
-        for name, values in part.items():
-            if values.dtype.kind == "U":
-                # Rows share their few texts, so that each costs only a pointer.
-                texts, numbers = np.unique(values, return_inverse=True)
-                values = texts.astype(object)[numbers]
-            else:
-                values = values.astype(float)
-            pieces.setdefault(name, []).append(values)
-    columns = {name: np.concatenate(values) for name, values in pieces.items()}
-    try:
-        savemat(file, columns, oned_as="column", do_compression=True)
-    except MatWriteError as error:
-        raise RangeguardError("too many rows for a .mat file; write .parquet instead") from error
-
-
 _WRITERS: dict[str, Callable[[Iterator[Columns], IO[bytes]], None]] = {
-    ".mat": _write_matlab,
+    ".mat": write_matlab,
     ".parquet": _write_parquet,
 }
