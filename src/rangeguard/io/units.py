@@ -37,8 +37,11 @@ def to_range_cells(samples: Array, units: str) -> Array:
     if units in ("sweep", "fmcw"):
         window = np.hamming(count := samples.shape[-1])
         # An echo's phase falls with frequency, but that of an FMCW beat rises with time.
-        weighted = (samples.conj() if units == "fmcw" else samples) * (window / window.mean())
-        cells = np.fft.ifft(weighted)
+        samples = samples.conj() if units == "fmcw" else samples
+        if not is_complex:  # A converter's offset would be an echo at zero range.
+            samples = samples - np.average(samples, axis=-1, weights=window, keepdims=True)
+        # The middle of the band goes to zero frequency, since bursts are aligned at baseband.
+        cells = np.fft.ifft(np.fft.ifftshift(samples * (window / window.mean()), axes=-1))
         return np.fft.fftshift(cells, axes=-1) if is_complex else 2 * cells[..., : count // 2]
     if units == "db":
         # A row of zeros is a dropout, not a flat return of 0 dB.
