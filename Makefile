@@ -5,7 +5,7 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 # Each worker gets one thread, since the workers already fill the cores.
 PYTEST := pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: install demo test test-lowest lint
+.PHONY: install demo test test-lowest lint check-wheels
 
 install: .venv/installed
 
@@ -24,6 +24,20 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The base install needs no compiler on any of these. ONNX Runtime has no wheel for Intel Macs
+# after Python 3.13, and its wheels for Python 3.14 need macOS 14.
+PLATFORMS := x86_64-manylinux_2_28 aarch64-manylinux_2_28 x86_64-pc-windows-msvc aarch64-apple-darwin
+TARGETS := $(foreach python,3.11 3.12 3.13 3.14,$(PLATFORMS:%=$(python)/%)) \
+	$(foreach python,3.11 3.12 3.13,$(python)/x86_64-apple-darwin)
+
+check-wheels: .venv/installed-dev
+	@for target in $(TARGETS); do \
+		echo "Wheels for Python $$target"; \
+		MACOSX_DEPLOYMENT_TARGET=14.0 $(BIN)/uv pip compile pyproject.toml --quiet \
+			--only-binary :all: --no-python-downloads \
+			--python-version $${target%/*} --python-platform $${target#*/} >/dev/null || exit 1; \
+	done
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

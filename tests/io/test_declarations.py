@@ -189,8 +189,8 @@ def test_matlab_level_4(x, reads_as):
 @pytest.mark.parametrize("kind", ["string", "categorical", "table", "cellstr", "struct"])
 def test_matlab_objects(x, names, reads_as, kind, version):
     import pandas as pd
-    from matio import save_to_mat
 
+    save_to_mat = pytest.importorskip("matio").save_to_mat
     strings = np.array(names, np.dtypes.StringDType())[:, None]
     table = pd.DataFrame(x).add_prefix("cell").assign(label=pd.Categorical(names))
     contents = {
@@ -202,6 +202,16 @@ def test_matlab_objects(x, names, reads_as, kind, version):
     }
     save_to_mat("a.mat", contents[kind], version=version)
     reads_as("a.mat", x, names)
+
+
+def test_matlab_files_without_the_library_for_objects(x, names, reads_as, refused, monkeypatch):
+    strings = np.array(names, np.dtypes.StringDType())[:, None]
+    pytest.importorskip("matio").save_to_mat("a.mat", {"hrrp": x, "label": strings}, version="v7")
+    savemat("old.mat", {"hrrp": x}, format="4")
+    monkeypatch.setitem(sys.modules, "matio", None)
+    refused("a.mat", "'label'", "cellstr", "[matlab]")
+    reads_as("a.mat", x, labels="none")
+    reads_as("old.mat", x)
 
 
 def test_char_matrix_of_utf_8_bytes(x, reads_as, refused):

@@ -7,8 +7,10 @@ import time
 import warnings
 from collections.abc import Iterator, Mapping
 from concurrent.futures import BrokenExecutor
+from contextlib import suppress
 from itertools import islice
 
+import psutil
 from joblib import Parallel, delayed
 
 from rangeguard.core.errors import RangeguardError, import_extra
@@ -87,8 +89,11 @@ def _end_with(parent: int) -> None:
     """A parent that is killed cannot stop its workers, so each one watches for that itself."""
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(ORPHAN_CHECK_SECONDS)
+        # Not os.getppid, which on Windows goes on naming a parent that has died.
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(ORPHAN_CHECK_SECONDS)
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()

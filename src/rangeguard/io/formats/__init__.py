@@ -28,7 +28,7 @@ _SIGNATURES = {
     rb"(.{512}|.{1024}|.{2048})?\x89HDF\r\n": "hdf5.open_hdf5",
     rb"CDF[\x01\x02]": "netcdf.open_netcdf",
     rb".{124}(\x00\x01IM|\x01\x00MI)": "matlab.open_matlab",
-    rb"(.\0\0\0.{8}[\0\1]\0\0\0|\0\0[\3\4].{9}\0\0\0[\0\1])": "nested.load_matlab",
+    rb"(.\0\0\0.{8}[\0\1]\0\0\0|\0\0[\3\4].{9}\0\0\0[\0\1])": "nested.open_level_4",
     rb"PAR1": "parquet.open_parquet",
     rb"\s*\[PhoenixHeader": "chips.open_mstar",
 }

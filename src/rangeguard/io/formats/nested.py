@@ -1,13 +1,14 @@
 """Flattening MATLAB's structs, cells and objects, and HDF5's groups, into named variables."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from rangeguard.core.errors import RangeguardError, import_extra
 from rangeguard.core.profiles import Array
 from rangeguard.io.limits import MAX_LOADED_BYTES, require_within
 from rangeguard.io.variable import Columns, Variable
@@ -55,18 +56,26 @@ def with_objects(tree: dict[str, Node], path: Path) -> Iterator[Variable]:
     for name, node in tree.items():
         found, decoded = list(flatten(node, name)), {}
         if any(each.is_unread_text for each in found):
-            with suppress(Exception):  # Then the stand-in names the variable.
-                loaded = load_matlab(path, None, [name])
+            try:
+                loaded = _whole(import_extra("matio", "matlab").load_from_mat, path, [name])
                 decoded = {v.name: v for v in loaded if v.columns or v.dtype.kind == "U"}
+            except RangeguardError as error:
+                unread = [each for each in found if each.is_unread_text]
+                decoded = {v.name: replace(v, fault=f"{v.fault}; else {error}") for v in unread}
+            except Exception:  # Then the stand-in names the variable.
+                pass
         yield from (decoded.get(each.name, each) if each.fault else each for each in found)
 
 
-def load_matlab(path: Path, stack: ExitStack | None, names: Any = None) -> list[Variable]:
-    """Whole variables, through mat-io: those of level 4, and those that hold objects."""
-    from matio import load_from_mat
+def open_level_4(path: Path, stack: ExitStack) -> list[Variable]:
+    from scipy.io import loadmat
 
+    return _whole(loadmat, path, None)
+
+
+def _whole(load: Callable[..., dict[str, Any]], path: Path, names: Any) -> list[Variable]:
     require_within(path.stat().st_size, MAX_LOADED_BYTES, "bytes", "save plain arrays with -v7.3")
-    contents = load_from_mat(str(path), variable_names=names)
+    contents = load(str(path), variable_names=names)
     return list(flatten({name: _node(each) for name, each in contents.items() if name[:2] != "__"}))
 
 
