@@ -42,7 +42,18 @@ def test_touchstone_ports_keep_the_order_of_the_file():
     pytest.importorskip("skrf")
     pairs = [gain * part for gain in (1, 2, 3, 4) for part in PAIRS["RI"]]
     np.savetxt("a.s2p", np.c_[HERTZ, *pairs], header="Hz S RI R 50")
-    assert read("a.s2p").profiles[:, 42] == pytest.approx([3, 6, 9, 12])
+    data = read("a.s2p")
+    assert data.channels == ("S11", "S21", "S12", "S22")
+    assert data.profiles[0, :, 42] == pytest.approx([3, 6, 9, 12])
+    assert read("a.s2p", channels="S21").profiles[:, 42] == pytest.approx([6])
+
+
+@pytest.mark.parametrize("kind", "YGH")
+def test_touchstone_of_other_parameters_is_refused(refused, kind):
+    pytest.importorskip("skrf")
+    pairs = [gain * part for gain in (1, 2, 3, 4) for part in PAIRS["RI"]]
+    np.savetxt("a.s2p", np.c_[HERTZ, *pairs], header=f"Hz {kind} RI R 50")
+    refused("a.s2p", f"{kind} parameters", "export S")
 
 
 def test_missing_library_is_named(refused, monkeypatch):
@@ -144,13 +155,15 @@ def test_hdf5_filter_from_a_plug_in(x):
     with h5py.File("a.h5", "w") as file:
         file.create_dataset("x", data=x, **plugin.Zstd())
     script = """if True:
-        import sys, rangeguard
-        sys.modules["hdf5plugin"] = None
+        import os, sys, rangeguard
+        os.mkdir("without")
+        open("without/hdf5plugin.py", "w").write("raise ImportError")
+        sys.path.insert(0, "without")
         try:
             rangeguard.read("a.h5")
         except ValueError as error:
             print(error)
-        del sys.modules["hdf5plugin"]
+        del sys.path[0]
         print(len(rangeguard.read("a.h5")))"""
     error, count = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
     assert ("hdf5plugin" in error, "damaged" in error, count) == (True, False, "40")
@@ -251,3 +264,29 @@ def test_parquet_times_bytes_and_partitions(x, names, reads_as):
     reads_as("a.parquet", x, names)
     parquet.write_to_dataset(table.set_column(2, "label", [names]), "parts", ["label"])
     reads_as("parts", np.roll(x, -15, axis=0), sorted(names))
+
+
+@pytest.mark.parametrize("engine", ["scipy", "h5netcdf"])
+def test_cfradial_angles_are_the_antennas(x, reads_as, engine):
+    xarray = pytest.importorskip("xarray")
+    rays = {
+        "azimuth": np.arange(40.0),
+        "elevation": np.ones(40),
+        "antenna_transition": np.zeros(40),
+    }
+    contents = {"echo": (("time", "range"), x)} | {k: ("time", v) for k, v in rays.items()}
+    xarray.Dataset(contents, attrs={"Conventions": "CF/Radial"}).to_netcdf("a.nc", engine=engine)
+    assert reads_as("a.nc", x).columns == {}
+    assert read("a.nc", aspect="azimuth").aspect_deg[-1] == 39
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [("a.sigmf-meta", "SigMF"), ("a.sigmf-data", "SigMF"), ("a.STL", "mesh"), ("a.obj", "mesh")],
+)
+def test_foreign_formats_are_named(x, refused, reads_as, name, kind):
+    Path(name).write_text("v 1 2 3\n" * 64)
+    refused(name, kind)
+    refused(".", name, kind)
+    np.save("a.npy", x)
+    reads_as(".", x, labels="none")

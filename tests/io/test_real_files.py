@@ -97,6 +97,7 @@ MADE |= dict.fromkeys(["level-4.mat", "flags.h5", "dome.mat"]) | {
     "narrow-db.npz": {"units": "db", "orientation": "rows"},
     "one-track-many-files": {"track_ids": "shared"},
 }
+MADE |= dict.fromkeys(["log-mag.csv", "unnamed-db.csv", "radians.csv"])
 
 
 @pytest.mark.parametrize("name", MADE)
@@ -121,6 +122,10 @@ def test_files_made_from_the_formats_specifications(files, refused, name):
         ("feko_cells.mat", "--variable"),
         ("home_data.npz", "--units db"),
         ("mig25.mat", "--units sweep"),
+        ("damaged.h5", "is damaged"),
+        ("soli.csv", "--columns 0:64"),
+        ("made/beat-samples", "--units fmcw"),
+        ("made/rcs-cut.txt", "not range profiles"),
         ("made/magnitude-only.csv", "no phase"),
         ("made/one-label-missing.mat", "row 2 "),
         ("made/unread-names.mat", "'names'"),
@@ -144,10 +149,42 @@ def test_level_4_sweeps(files, reads_as):
 
 def test_touchstone(files, reads_as):
     plain = np.loadtxt(files / "ntwk1.s2p", comments=("!", "#")).T
-    reads_as(files / "ntwk1.s2p", transformed(plain[1::2] + 1j * plain[2::2]))
+    reads_as(files / "ntwk1.s2p", [transformed(plain[1::2] + 1j * plain[2::2])])
     polar = np.loadtxt(files / "tlinp.s2p", comments=("!", "#")).T
     sweeps = 10 ** (polar[1::2] / 20) * np.exp(1j * np.radians(polar[2::2]))
-    reads_as(files / "tlinp.s2p", transformed(sweeps))
+    reads_as(files / "tlinp.s2p", [transformed(sweeps)])
+
+
+@pytest.mark.parametrize("name", ["mixed-pairs.csv", "one-path.s2p"])
+def test_one_pair_of_ports(files, name):
+    path = files / "made" / name
+    with np.load(path.with_suffix(".right.npz")) as right:
+        found = read(path, channels="S21").profiles
+        np.testing.assert_allclose(found, right["profiles"], rtol=1e-3)
+
+
+def test_solver_table_as_text(files):
+    path = files / "made/long-table.csv"
+    data = read(path)
+    with np.load(path.with_suffix(".right.npz")) as right:
+        np.testing.assert_allclose(data.profiles, right["profiles"], rtol=1e-3)
+    phi = np.loadtxt(path, delimiter=",", skiprows=1, usecols=1)
+    np.testing.assert_array_equal(data.aspect_deg, np.unique(phi))
+
+
+def test_solver_table_in_pandas_format(files, reads_as):
+    import h5py
+
+    with h5py.File(files / "hfss_table.h5") as file:
+        rows = np.sort(file["df/table"][()], order=["IWavePhi", "Freq"]).reshape(101, 101)
+    data = reads_as(files / "hfss_table.h5", transformed(rows["values_block_0"][..., 0]))
+    np.testing.assert_array_equal(data.aspect_deg, rows["IWavePhi"][:, 0])
+
+
+def test_label_after_eight_receivers(files):
+    labels = np.loadtxt(files / "soli.csv", str, delimiter=",", skiprows=1, usecols=512)
+    data = read(files / "soli.csv", columns="0:64", units="fmcw")
+    assert (data.shape, data.labels.tolist()) == ((32,), labels.tolist())
 
 
 def test_far_field_equals_its_matlab_copy(files, reads_as):

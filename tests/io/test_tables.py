@@ -228,3 +228,16 @@ def test_text_column_is_labels_unless_every_row_differs(x, reads_as, kinds, are_
     names = [f"ship{row % kinds}" for row in range(40)]
     np.savetxt("a.csv", np.column_stack([x, names]), "%s", ",")
     reads_as("a.csv", x, names if are_labels else None)
+
+
+@pytest.mark.parametrize("heading", ["class", ""])
+@pytest.mark.parametrize("position", [700, 1400])
+def test_a_label_column_is_found_however_wide_the_table(
+    make_profiles, names, reads_as, heading, position
+):
+    x = np.tile(make_profiles(), 28)
+    rows = [[f"c{at}" for at in range(1400)], *x.astype(str).tolist()]
+    for row, name in zip(rows, [heading, *names], strict=True):
+        row.insert(position, name)
+    Path("a.csv").write_text("\n".join(map(",".join, rows)))
+    reads_as("a.csv", x[:, :50], names, columns="0:50")

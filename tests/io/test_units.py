@@ -91,3 +91,22 @@ def test_name_gives_the_units(x, reads_as):
     reads_as("a.npz", x * 1e4, cells=50)
     np.savez("a.npz", powerProfiles=x**2)
     reads_as("a.npz", x)
+
+
+@pytest.mark.parametrize(("offset", "swing"), [(0.5, 0.03), (2048, 900), (128, 20)])
+def test_beat_samples_about_an_offset_are_a_question(refused, offset, swing):
+    random = np.random.default_rng(0)
+    tones = np.cos(
+        2 * np.pi * np.outer([9.3, 14], np.arange(128) / 128) + random.uniform(0, 7, (40, 2, 1))
+    )
+    np.save("a.npy", offset + swing * (tones.sum(axis=1) + random.normal(0, 0.05, (40, 128))))
+    refused("a.npy", "--units fmcw", orientation="rows")
+    profiles = read("a.npy", orientation="rows", units="fmcw").profiles
+    assert profiles[:, 14] == pytest.approx(swing, rel=0.05)
+    assert profiles[:, :3].max() < 0.1 * swing
+
+
+def test_averaged_noise_is_no_beat(reads_as):
+    noise = 1000 * np.sqrt(np.random.default_rng(0).gamma(32, size=(40, 128)))
+    np.save("a.npy", noise)
+    reads_as("a.npy", noise, orientation="rows")

@@ -32,6 +32,8 @@ class Layout:
     pulses: int | None = None
     rows_per_profile: int = 1
     metadata: dict[str, Array] = field(default_factory=dict)
+    # The roles in which an empty name is allowed, and means not known.
+    may_be_empty: set[str] = field(default_factory=set)
     facts: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     # Keeps track 1 of this file apart from track 1 of another.
@@ -44,16 +46,18 @@ class Layout:
     def batches(self) -> Iterator[Profiles]:
         start, first, last = 0, self.positions[0], self.positions[-1]
         cells = slice(first, last + 1) if (np.diff(self.positions) == 1).all() else self.positions
+        # The axis of a single channel would pass for one of pulses.
+        channels = self.channels[0] if self.channels and len(self.channels) == 1 else self.channels
         with blame(self.path):
             for block in self.samples.blocks(self.rows_per_profile):
-                wanted = block if self.channels is None else block[..., self.channels, :]
+                wanted = block if channels is None else block[..., channels, :]
                 yield self._record(to_range_cells(wanted[..., cells], self.units), start)
                 start += len(block)
 
     def _record(self, cells: Array, start: int) -> Profiles:
         known = {role: each[start : start + len(cells)] for role, each in self.metadata.items()}
         for role, values in known.items():
-            for row in np.flatnonzero(is_missing(values)):
+            for row in [] if role in self.may_be_empty else np.flatnonzero(is_missing(values)):
                 if np.isfinite(cells[row]).all() and cells[row].any():
                     remedy = f"fill it in, or give --{role} none"
                     raise RangeguardError(f"row {start + row} (from 0) has no {role}; {remedy}")

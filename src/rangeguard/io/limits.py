@@ -13,6 +13,11 @@ MAX_TEXT_CHARACTERS = 256
 MAX_CHIP_PIXELS = 4096 * 4096
 MAX_ELEMENTS = 1_000_000
 MAX_NESTING = 16
+MAX_FIELDS = 64
+
+# The HDF5 library has hung if one step takes longer than this, and than its bytes need.
+STALL_SECONDS = 12
+SLOWEST_BYTES_PER_SECOND = 20 * 10**6
 
 BATCH_VALUES = 2**21
 

@@ -24,6 +24,7 @@ AXES = ("range", "frequency")
 HERTZ = {"hz": 1.0, "khz": 1e3, "mhz": 1e6, "ghz": 1e9}
 METRES = dict.fromkeys(words("m meter meters metre metres"), 1.0)
 METRES |= {"mm": 1e-3, "cm": 1e-2, "km": 1e3, "ft": 0.3048}
+RADIANS = words("rad radian radians")
 NAME_ROLES = ("labels", "tracks", "individuals")
 # A name has a role only if all its words fit. The first wins, so "target azimuth" is an aspect.
 _ROLES = {
@@ -55,3 +56,8 @@ def role_of(name: str) -> str | None:
         if found & meanings and found <= meanings | _FILLERS:
             return None if role == "range" and found & PROFILES else role
     return None
+
+
+def port_pair(receiver: int, source: int) -> str:
+    """S21, or S1_12 where the digits alone would not part."""
+    return f"S{receiver}{'_' * (max(receiver, source) > 9)}{source}"

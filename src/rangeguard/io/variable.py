@@ -24,6 +24,8 @@ class Columns:
     names: list[str]
     text: dict[int, Array] = field(default_factory=dict)
     unused: set[int] = field(default_factory=set)
+    # Those declared as complex, which may yet be all real.
+    complex: set[int] = field(default_factory=set)
 
 
 @dataclass(eq=False)
@@ -40,6 +42,10 @@ class Variable:
     channels: tuple[str, ...] = ()
     columns: Columns | None = None
     notes: tuple[str, ...] = ()
+    # What describes this array and no other in its file.
+    beside: tuple["Variable", ...] = ()
+    # Whether its format lets an empty label, individual or category mean not known.
+    may_lack_names: bool = False
     # The role that the user gave it, and whether it is a column of the profiles' own matrix.
     given_role: str | None = None
     is_attached: bool = False

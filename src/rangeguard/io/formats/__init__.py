@@ -17,6 +17,7 @@ _SUFFIXES = {
     r"(?i)\.xls[xm]": "workbook.open_workbook",
     r"(?i)\.(s\d+p|ts)": "sweeps.open_touchstone",
     r"(?i)\.ffe": "sweeps.open_far_field",
+    r"(?i)\.(jsonl|ndjson)": "recording.open_recording",
     IMAGES: "chips.open_image",
 }
 # Raw MSTAR chips end in a number.
@@ -25,7 +26,7 @@ _OTHERS = r"(?i)\.(np[yz]|mat|h5|hdf5?|nc4?|parquet|pq|xls|[ct]sv|tab|txt|dat|as
 _SIGNATURES = {
     rb"\x93NUMPY": "numpy_arrays.open_npy",
     rb"PK(\x03\x04|\x05\x06)": "numpy_arrays.open_npz",
-    rb"(.{512}|.{1024}|.{2048})?\x89HDF\r\n": "hdf5.open_hdf5",
+    rb"(.{512}|.{1024}|.{2048})?\x89HDF\r\n": "isolated.open_isolated",
     rb"CDF[\x01\x02]": "netcdf.open_netcdf",
     rb".{124}(\x00\x01IM|\x01\x00MI)": "matlab.open_matlab",
     rb"(.\0\0\0.{8}[\0\1]\0\0\0|\0\0[\3\4].{9}\0\0\0[\0\1])": "nested.open_level_4",
@@ -38,6 +39,21 @@ _REFUSED = {
     rb"\xd0\xcf\x11\xe0": "is an old or encrypted workbook; save it as a plain .xlsx",
     rb"# Created by Octave": "is in Octave's text format; save it with -v7",
 }
+# Files that are kept beside range profiles, but hold none.
+_FOREIGN = {
+    r"(?i)\.sigmf(-meta|-data)?": (
+        "is a SigMF recording of raw samples; compress its pulses in range, and save them as .npy"
+    ),
+    r"(?i)\.(stl|obj|ply|off|glb|gltf|fbx|dae|3mf|nas|msh|ste?p|ige?s)": (
+        "is a mesh or a CAD model; compute its echoes with a solver, and give the solver's sweeps"
+    ),
+}
+
+
+def require_readable_kind(path: Path) -> None:
+    for suffix, cause in _FOREIGN.items():
+        if re.fullmatch(suffix, path.suffix):
+            raise RangeguardError(cause)
 
 
 def open_variables(path: Path, stack: ExitStack) -> list[Variable]:
@@ -46,6 +62,7 @@ def open_variables(path: Path, stack: ExitStack) -> list[Variable]:
         raise RangeguardError("is not a regular file; save the data to a file first")
     with path.open("rb") as file:
         start = file.read(4096)
+    require_readable_kind(path)
     for signature, cause in _REFUSED.items():
         if re.match(signature, start):
             raise RangeguardError(cause)

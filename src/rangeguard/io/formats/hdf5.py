@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from itertools import count
@@ -14,22 +14,28 @@ import numpy as np
 
 from rangeguard.core.errors import RangeguardError, import_extra
 from rangeguard.io import limits
+from rangeguard.io.formats.frames import is_frame, read_frame
 from rangeguard.io.formats.nested import Node, characters, flatten, matlab_object, with_objects
 from rangeguard.io.formats.netcdf import open_netcdf
 from rangeguard.io.limits import MAX_ELEMENTS, require_within
 from rangeguard.io.variable import Variable, cartesian
 
 _ELSEWHERE = "points into another file, which is never followed; store the data in this one"
+# MATLAB's stores for cells and objects, and the search indexes of PyTables.
+_PRIVATE = ("#refs#", "#subsystem#", "_i_table")
+_BYTES_PER_NAME = 100
 _COMPLEX_FIELDS = {("real", "imag"), ("re", "im"), ("r", "i")}
 _NETCDF = {"_NCProperties", "_Netcdf4Dimid", "scale_factor", "add_offset", "_FillValue"}
 
 
-def open_hdf5(path: Path, stack: ExitStack) -> Iterable[Variable]:
+def open_hdf5(path: Path, stack: ExitStack, allow: Callable[[int], None]) -> Iterable[Variable]:
+    """`allow` is called before each step, with the bytes that it may have to read."""
     # The cache holds a row of long chunks, which each batch would otherwise unpack again.
     file = stack.enter_context(h5py.File(path, "r", rdcc_nbytes=2**28, rdcc_nslots=10_007))
     seen, containers, attributes = count(1), set(), set()
 
     def visit(item: Any, depth: int) -> Node:
+        allow(0)
         require_within(depth, limits.MAX_NESTING, "levels of nesting", "save plain matrices")
         require_within(next(seen), MAX_ELEMENTS, "cells and fields or more")
         attributes.update(said := set(item.attrs))
@@ -48,8 +54,14 @@ def open_hdf5(path: Path, stack: ExitStack) -> Iterable[Variable]:
                 if isinstance(link, h5py.HardLink)
                 else Variable.unreadable("", _ELSEWHERE)
                 for name, link in links.items()
-                if not isinstance(link, h5py.SoftLink) and name not in ("#refs#", "#subsystem#")
+                if not isinstance(link, h5py.SoftLink) and name not in _PRIVATE
             }
+            if is_frame(item):
+                # Its reader would follow any link, so there must be none.
+                parts = [each.fault for each in flatten(children)]
+                if _ELSEWHERE in parts or _has_soft_links(item):
+                    return Variable.unreadable("", _ELSEWHERE)
+                return read_frame(item, stack, allow)
             is_octave = "OCTAVE_NEW_FORMAT" in said
             return _octave(children) if is_octave else _settings(item.attrs) | children
         if item.is_virtual or item.external:
@@ -61,6 +73,7 @@ def open_hdf5(path: Path, stack: ExitStack) -> Iterable[Variable]:
         if h5py.check_ref_dtype(item.dtype) is h5py.Reference:
             require_within(item.size, MAX_ELEMENTS, "cells")
             return [visit(file[reference], depth + 1) for reference in np.ravel(item[()])]
+        allow(_BYTES_PER_NAME * item.size if item.dtype.kind in "OS" else 0)
         return _dataset(item)
 
     found = list(flatten(tree := visit(file, 0)))
@@ -69,8 +82,14 @@ def open_hdf5(path: Path, stack: ExitStack) -> Iterable[Variable]:
     if is_netcdf and not is_whole:
         raise RangeguardError(_ELSEWHERE)
     if is_whole and "MATLAB_object_decode" in attributes and isinstance(tree, dict):
+        allow(10 * path.stat().st_size)  # They are unpacked whole.
         return with_objects(tree, path)
     return open_netcdf(path, stack, "h5netcdf") if is_netcdf else found
+
+
+def _has_soft_links(group: Any) -> bool:
+    """Whether there is one anywhere below the group."""
+    return bool(group.visititems_links(lambda _, link: isinstance(link, h5py.SoftLink) or None))
 
 
 def _dataset(dataset: Any) -> Node:

@@ -63,4 +63,5 @@ def _array(name: str, start: IO[bytes], length: int, locate: Callable[[int], Pla
     step = -1 if is_column_major else 1
     stored = Stored(functools.partial(locate, start.tell()), shape[::step], dtype)
     variable = Variable.of(name, stored, axes[::step], units)
+    variable.may_lack_names = bool(units)
     return variable.transposed() if is_column_major else variable

@@ -46,7 +46,9 @@ def _guess(variables: list[Variable]) -> Variable:
         lambda each: min(each.shape[0], each.shape[-1]) > 3,
         lambda each: not each.is_vector,
     ):
-        found = list(filter(is_likely, found)) or found
+        # No hint chooses between a solver's configurations.
+        if sum(bool(each.beside) for each in found) < 2:
+            found = list(filter(is_likely, found)) or found
     if len(found) == 1:
         return found[0]
     choices = listing(list(map(str, found or variables))) or "nothing"

@@ -1,5 +1,6 @@
 """Sorting a file's variables into the profiles, with their channels and pulses, and the rest."""
 
+import functools
 import warnings
 from contextlib import ExitStack
 from dataclasses import replace
@@ -15,6 +16,7 @@ from rangeguard.io.infer.choose import choose_profiles, find
 from rangeguard.io.infer.columns import split_columns
 from rangeguard.io.infer.pairs import join_axis, join_channels, join_parts
 from rangeguard.io.infer.sidecars import Sidecars, read_sidecar
+from rangeguard.io.infer.sweep_tables import gather_sweeps
 from rangeguard.io.layout import Layout
 from rangeguard.io.names import role_of
 from rangeguard.io.options import ROLES, Options
@@ -27,26 +29,26 @@ def open_layouts(
 ) -> list[Layout]:
     """A layout for each chosen variable, whose outer axes are yet to be told apart."""
     with blame(path):
-        variables = join_channels(join_parts(open_variables(path, stack)), options)
+        found = map(gather_sweeps, join_parts(open_variables(path, stack)))
+        variables = join_channels(list(found), options)
         chosen = choose_profiles(variables, options.variable)
-        beside = split_columns([each for each in variables if each not in chosen])
-        for each in beside:
+        rest = split_columns([each for each in variables if each not in chosen])
+        for each in rest:
             if each.fault and not (each.is_unread_text or each.role in ROLES):
                 # Without the path, so that a folder of such files warns once.
                 warnings.warn(printable(f"not used: {each.name!r} {each.fault}"), stacklevel=1)
-        for role, place in options.places.items():
-            beside += [replace(each, given_role=role) for each in find(beside, place)[:1]]
-        said = {*options.places, *(each.role for each in beside)} - sidecars.given.keys()
-        files = sidecars.of(path).items()
-        beside += [read_sidecar(role, file, stack) for role, file in files if role not in said]
-        layouts = [Layout(path, each, beside, notes=list(each.notes)) for each in chosen]
-        for layout in layouts:
+        sidecar = functools.cache(lambda role, file: read_sidecar(role, file, stack))
+        layouts = []
+        for variable in chosen:
+            beside = [*variable.beside, *rest]
+            for role, place in options.places.items():
+                beside += [replace(each, given_role=role) for each in find(beside, place)[:1]]
+            said = {*options.places, *(each.role for each in beside)} - sidecars.given.keys()
+            beside += [sidecar(*each) for each in sidecars.of(path).items() if each[0] not in said]
+            layouts.append(layout := Layout(path, variable, beside, notes=list(variable.notes)))
             _arrange(layout, options)
-            if len(chosen) > 1 and "labels" not in {
-                *options.places,
-                *(each.role for each in beside),
-            }:
-                layout.beside = [*beside, Variable.of("type name", layout.samples.name)]
+            if len(chosen) > 1 and "labels" not in {*options.places, *(e.role for e in beside)}:
+                beside.append(Variable.of("type name", variable.name))
         return layouts
 
 

@@ -9,6 +9,7 @@ from rangeguard.core.profiles import MAX_CELLS, MIN_CELLS
 from rangeguard.core.text import listing
 from rangeguard.io.blame import blame
 from rangeguard.io.infer.choose import find
+from rangeguard.io.infer.coordinates import require_profiles
 from rangeguard.io.infer.metadata import choose_source, column_of
 from rangeguard.io.infer.orientation import Arrangement, orient
 from rangeguard.io.infer.spacing import spacing, stated_cell_size
@@ -67,6 +68,7 @@ def _decide(layouts: list[Layout], options: Options) -> tuple[Arrangement, str]:
             f"{layouts[0].samples} gives {view.count} profiles, but not of {MIN_CELLS} to "
             f"{MAX_CELLS} cells; check --variable, --orientation and --columns"
         )
+    require_profiles(view)
     if len(odd) and not (question or options.columns):
         inner = np.setdiff1d(whole, odd)
         question = (
@@ -100,6 +102,8 @@ def _complete(view: Arrangement, units: str, options: Options) -> None:
             layout.metadata[role] = values
             layout.notes.append(f"{role}: {source.name}")
             used.add(source.name)
+            if view.table.may_lack_names and not source.is_numeric and role != "tracks":
+                layout.may_be_empty.add(role)
     axis = view.axis("frequency" if units in ("sweep", "fmcw") else "range")
     cell_m, is_falling = spacing(axis) if axis else (None, False)
     if axis:

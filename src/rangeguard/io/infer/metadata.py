@@ -6,7 +6,7 @@ from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array
 from rangeguard.core.text import listing
 from rangeguard.io.limits import MAX_PROFILES
-from rangeguard.io.names import NAME_ROLES, SPLITS, words
+from rangeguard.io.names import NAME_ROLES, RADIANS, SPLITS, words
 from rangeguard.io.patterns import is_missing, is_one_hot, is_whole, usable_rows
 from rangeguard.io.variable import Variable
 
@@ -51,7 +51,7 @@ def column_of(source: Variable, role: str, count: int) -> Array:
         if role == "elevation" and (np.abs(angles) > 90).any():
             raise RangeguardError(f"{source} exceeds 90 degrees, so it may be a height; {remedy}")
         said = words(source.units) or words(source.name)
-        return np.degrees(angles) if said & {"rad", "radian", "radians"} else angles
+        return np.degrees(angles) if said & RADIANS else angles
     if values.dtype.kind != "f":
         return values
     known = np.where(is_known := np.isfinite(values), values, 0)

@@ -16,6 +16,7 @@ from rangeguard.io.variable import Variable
 
 # Room for phases, and for labels, beside the longest profile.
 _WIDEST = 2 * MAX_CELLS + 1024
+_NEAR_END = 128
 _CELL_WORDS = PROFILES | {"cell", "bin", "gate", "range", "r", "f", "feature", "x", "amp"}
 # In nepers: the least rise of a target over the window's ends, and how far it may dip within.
 _RISE, _DIPS = 0.3, 0.8
@@ -37,12 +38,15 @@ class Arrangement:
             if orientation == "columns":
                 self.table, self.count = _some_rows(self.table, used), len(used)
             elif self.span:
-                self.numeric = used = np.intersect1d(used, self.numeric[self.span])
+                self.numeric = used = np.intersect1d(used, np.arange(self.width)[self.span])
             else:
                 self.numeric = used = numbered_columns(matrix.columns.names, used)
             self.headings = [matrix.columns.names[at] for at in used]
             others = np.setdiff1d(range(matrix.shape[-1]), [*used, *matrix.columns.unused]).tolist()
-            runs, flags = [[at] for at in others[:256]], np.intersect1d(others, unnamed).tolist()
+            flags = np.intersect1d(others, unnamed).tolist()
+            # Named columns and text all count. Of the rest, a label is near one end.
+            kept = {*others} - {*flags[_NEAR_END:-_NEAR_END]}
+            runs = [[at] for at in sorted(kept)]
             if len(flags) > 1 and is_one_hot(matrix.column(*flags).sample()):
                 runs = [flags, *(run for run in runs if run[0] not in flags)]
             found = [matrix.column(*run) for run in runs]

@@ -10,7 +10,7 @@ from pathlib import Path
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.text import listing, natural_order, printable
 from rangeguard.io.blame import blame
-from rangeguard.io.formats import IMAGES, is_data
+from rangeguard.io.formats import IMAGES, is_data, require_readable_kind
 from rangeguard.io.infer.sidecars import Sidecars
 from rangeguard.io.layout import Layout
 from rangeguard.io.names import GENERIC, SPLITS, role_of, words
@@ -32,7 +32,12 @@ def list_files(paths: Sequence[Path], sidecars: Sidecars) -> list[Path]:
     files: list[Path] = []
     for path in paths:
         with blame(path):
-            found = list(_walk(path, set())) if path.is_dir() else [path]
+            present = list(_walk(path, set())) if path.is_dir() else []
+            found = list(filter(is_data, present)) if path.is_dir() else [path]
+        for each in [] if found else present:
+            with blame(each):
+                require_readable_kind(each)
+        with blame(path):
             if not found:
                 raise RangeguardError("holds no data files; name a folder or file of profiles")
         # Beside other data, an image is a plot.
@@ -125,7 +130,7 @@ def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
             continue
         if path.is_dir():
             yield from _walk(path, visited)
-        elif is_data(path):
+        else:
             yield path
 
 

@@ -15,6 +15,7 @@ from rangeguard.io.patterns import is_whole, usable_rows
 
 _DECIBELS, _POWER = words("db dbm dbsm dbfs"), words("power pwr")
 NAMED_UNITS = _DECIBELS | _POWER
+_AMPLITUDES = words("amplitude amp magnitude mag")
 _SWEEPS = words("sweep sweeps fp freq frequency history")
 _DECLARED = {"db": r"db.*|decibels?", "amplitude": r"[mu]?v|volts?|amplitude"}
 _DECLARED |= {"power": r"[mu]?w|watts?|power|[mv] ?(\^|\*\*)?[2²]"}
@@ -81,7 +82,9 @@ def _real_units(rows: Array, name: str) -> str:
         if (is_low and rows.clip(-400).mean() < middle / 2) or (rows.max() <= 0 and low < -3):
             return "db"
         doubt = "negative values; give --units db, fmcw (beat samples), complex (signed echoes)"
-    elif not said & {"amplitude", "amp", "magnitude", "mag"} and _looks_like_decibels(rows):
+    elif not said & (_AMPLITUDES | PROFILES) and _looks_like_beats(rows):
+        doubt = "swings about an offset; give --units fmcw (raw beat samples), --units db"
+    elif not said & _AMPLITUDES and _looks_like_decibels(rows):
         doubt = "peaks and a floor like those of decibels; give --units db"
     elif said & _POWER and all(word in _POWER | GENERIC or word.isdecimal() for word in said):
         return "power"
@@ -91,6 +94,21 @@ def _real_units(rows: Array, name: str) -> str:
     else:
         return "amplitude"
     raise RangeguardError(f"has {doubt} or --units amplitude")
+
+
+def _looks_like_beats(rows: Array) -> bool:
+    """Whether rows swing as far below their middle as above it, and in a few tones.
+
+    An echo only rises from its floor, and noise has no tones.
+    """
+    low, middle, high = np.quantile(rows, [0, 0.5, 1], axis=1)
+    swings = rows - rows.mean(axis=1, keepdims=True)
+    power = np.abs(np.fft.rfft(swings * np.hanning(rows.shape[1]))) ** 2
+    has_tones = np.median(power[:, 2:].max(axis=1) / np.median(power, axis=1)) > 30
+    # A few broad echoes swing too, but slowly, and from near zero.
+    is_fast = np.median(power[:, 3:].sum(axis=1) / power.sum(axis=1)) > 0.6
+    is_even = np.median((middle - low) / (high - middle)) > 0.75
+    return bool(has_tones and is_even and (is_fast or np.median(low / middle) > 0.3))
 
 
 def _looks_like_decibels(rows: Array) -> bool:
