@@ -241,3 +241,6 @@ def test_a_label_column_is_found_however_wide_the_table(
         row.insert(position, name)
     Path("a.csv").write_text("\n".join(map(",".join, rows)))
     reads_as("a.csv", x[:, :50], names, columns="0:50")
+    if heading:
+        np.save("b.npy", x[:, :50])
+        reads_as("b.npy", x[:, :50], names, labels="a.csv")

@@ -16,6 +16,7 @@ _OPTIONS = {
     "tracks": ("WHERE", "As --labels; filename makes each file one track."),
     "aspect": ("WHERE", "The aspect angles in degrees: a name, a position, a file, or none."),
     "individuals": ("WHERE", "The hull, tail or serial numbers; as --labels."),
+    "categories": ("WHERE", "The category of each type, such as tank; as --labels."),
     "elevation": ("WHERE", "As --aspect, or one angle in degrees for all profiles."),
     "track_ids": ("shared|per-file", "Whether an id that comes in several files is one track."),
     "cell_size": ("METRES", "The spacing of the range cells, if the file does not give it."),

@@ -3,6 +3,8 @@
 import re
 from functools import lru_cache
 
+from rangeguard.core.profiles import NAME_COLUMNS
+
 
 @lru_cache(maxsize=1024)
 def tokens(name: str) -> tuple[str, ...]:
@@ -25,7 +27,7 @@ HERTZ = {"hz": 1.0, "khz": 1e3, "mhz": 1e6, "ghz": 1e9}
 METRES = dict.fromkeys(words("m meter meters metre metres"), 1.0)
 METRES |= {"mm": 1e-3, "cm": 1e-2, "km": 1e3, "ft": 0.3048}
 RADIANS = words("rad radian radians")
-NAME_ROLES = ("labels", "tracks", "individuals")
+NAME_ROLES = NAME_COLUMNS
 # A name has a role only if all its words fit. The first wins, so "target azimuth" is an aspect.
 _ROLES = {
     "elevation": words("elevation elevations elev el depression"),
@@ -33,6 +35,7 @@ _ROLES = {
     "tracks": words("track tracks trk trackid"),
     "individuals": words("individual individuals serial hull tail mmsi"),
     "labels": words("label labels lab lbl class cls category y type target targets"),
+    "categories": words("categories"),
     "channels": words("channel channels pol polarisation polarization polarisations polarizations"),
     "frequency": words("f freq freqs frequency frequencies").union(HERTZ),
     "range": words("range ranges distance cell cells bin bins gate gates"),

@@ -26,6 +26,7 @@ class ReadOptions(TypedDict, total=False):
     labels: StrPath | int | None
     tracks: StrPath | int | None
     individuals: StrPath | int | None
+    categories: StrPath | int | None
     aspect: StrPath | int | None
     elevation: StrPath | float | None
     track_ids: str | None

@@ -10,7 +10,7 @@ from rangeguard.core.text import listing
 from rangeguard.io.blame import blame
 from rangeguard.io.infer.choose import find
 from rangeguard.io.infer.coordinates import require_profiles
-from rangeguard.io.infer.metadata import choose_source, column_of
+from rangeguard.io.infer.metadata import choose_source, column_of, with_categories
 from rangeguard.io.infer.orientation import Arrangement, orient
 from rangeguard.io.infer.spacing import spacing, stated_cell_size
 from rangeguard.io.infer.units import NAMED_UNITS, infer_units
@@ -86,7 +86,9 @@ def _decide(layouts: list[Layout], options: Options) -> tuple[Arrangement, str]:
 
 
 def _complete(view: Arrangement, units: str, options: Options) -> None:
-    layout, positions, sources = view.layout, view.positions, view.sources
+    layout, positions = view.layout, view.positions
+    is_said = view.table.units == "native" or bool(options.places.keys() & {"labels", "categories"})
+    sources = with_categories(view.sources, view.count, is_said)
     if view.table.columns and (text := view.table.columns.text.keys() & set(positions.tolist())):
         raise RangeguardError(f"column {min(text)} is not of range cells; narrow --columns")
     if spare := view.count % layout.rows_per_profile:

@@ -1,5 +1,7 @@
 """Finding the labels, tracks, individuals and angles that belong to `count` profiles."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from rangeguard.core.errors import RangeguardError
@@ -11,7 +13,7 @@ from rangeguard.io.patterns import is_missing, is_one_hot, is_whole, usable_rows
 from rangeguard.io.variable import Variable
 
 _MOST_CLASSES = 1024
-_VAGUE = words("y el tail hull serial")
+_VAGUE = words("y el tail hull serial categories")
 
 
 def fits(source: Variable, count: int) -> bool:
@@ -68,6 +70,15 @@ def candidates(role: str, sources: list[Variable], count: int) -> list[Variable]
     if found or role != "labels":
         return found
     return [each for each in sources if each.role is None and _repeats(each, count)]
+
+
+def with_categories(sources: list[Variable], count: int, has_types: bool) -> list[Variable]:
+    """A category is a group of types if something else gives the types, and otherwise the type."""
+    named = [each for each in sources if each.role in ("labels", "categories")]
+    kinds = [e for e in named if words(e.name) & {"category", "categories"} and not e.given_role]
+    others = candidates("labels", [each for each in named if each not in kinds], count)
+    role = "categories" if has_types or others else "labels"
+    return [replace(each, given_role=role) if each in kinds else each for each in sources]
 
 
 def choose_source(role: str, sources: list[Variable], count: int, owner: str) -> Variable | None:

@@ -63,7 +63,7 @@ def from_paths(
                 raise RangeguardError(f"--{role} {place} needs names such as F15_az_30.5_el_5.mat")
         elif role == "labels" and not place:
             found[role] = sidecars.listed_types(files) or _types(files, roots, is_one)
-        elif role == "labels":
+        elif place and role in ("labels", "categories"):
             found[role] = _folders(files) if place == "folder" else _names(files, is_one, place)
         elif place:
             found[role] = [str(file.parent if place == "folder" else file) for file in files]

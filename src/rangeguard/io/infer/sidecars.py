@@ -12,7 +12,7 @@ from rangeguard.io.blame import blame
 from rangeguard.io.formats import IMAGES, is_data, open_variables
 from rangeguard.io.infer.columns import split_columns
 from rangeguard.io.infer.metadata import column_of
-from rangeguard.io.names import GENERIC, SPLITS, words
+from rangeguard.io.names import GENERIC, SPLITS, role_of, words
 from rangeguard.io.options import FROM_PATH, ROLES, Options
 from rangeguard.io.variable import Variable
 
@@ -70,6 +70,10 @@ class Sidecars:
 def read_sidecar(role: str, path: Path, stack: ExitStack) -> Variable:
     with blame(path):
         found = split_columns(open_variables(path, stack))
+        wide = [(each, each.columns.names) for each in found if each.columns]
+        found += [
+            t.column(at) for t, names in wide for at, n in enumerate(names) if role_of(n) == role
+        ]
         found = [each for each in found if each.role == role] or found
         found = [each for each in found if each.role in (role, None)] or found
         if len(found) != 1:

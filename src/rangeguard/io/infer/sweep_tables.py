@@ -142,7 +142,7 @@ def _rows_of_sweeps(keys: list[Array], steps: Array, per_sweep: int) -> Array:
     for short in np.flatnonzero(sizes != per_sweep)[:1]:
         raise RangeguardError(
             f"does not have each direction at each frequency: the sweep from row {starts[short]} "
-            f"(from 0) has {sizes[short]} of {per_sweep} values; export it again"
+            f"(from 0) has {sizes[short]} of {per_sweep} values; check its rows for a gap or a slip"
         )
     rows = np.empty((len(starts), per_sweep), int)
     rows[sweep, steps] = np.arange(len(steps))
