@@ -131,7 +131,7 @@ def test_a_turntables_angle_is_no_phase(refused):
     field = real + 1j * imaginary
     save("Freq,Angle,Magnitude,Phase", hertz, angle, abs(field), np.angle(field, True))
     assert (peaks(data := read("a.csv")), data.aspect_deg.tolist()) == ([40, 41], [10, 20])
-    refused(save("Freq,Angle,Magnitude", hertz, angle, abs(field)), "a.csv")
+    refused(save("Freq,Angle,Magnitude", hertz, angle, abs(field)), "Magnitude and Phase")
 
 
 def test_a_gap_in_a_long_table_is_named(refused):

@@ -24,7 +24,9 @@ from typing import Any, NamedTuple
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array
 from rangeguard.io.limits import SLOWEST_BYTES_PER_SECOND, STALL_SECONDS
-from rangeguard.io.variable import Variable
+from rangeguard.io.variable import ALL, Variable
+
+_KEPT_BYTES = 2**16
 
 
 class _File(NamedTuple):
@@ -37,7 +39,15 @@ class _File(NamedTuple):
 def open_isolated(path: Path, stack: ExitStack) -> list[Variable]:
     file, helper = _File(path.absolute(), uuid.uuid4()), _helper(os.getpid())
     stack.callback(helper.close, file)
-    return list(helper.ask(file, None))
+    return [_kept_if_small(each) for each in helper.ask(file, None)]
+
+
+def _kept_if_small(variable: Variable) -> Variable:
+    """Inference looks at an array several times, which would each cost an exchange."""
+    if variable.size * variable.dtype.itemsize > _KEPT_BYTES:
+        return variable
+    load = functools.cache(lambda: variable.fetch(0, ALL))
+    return replace(variable, fetch=lambda axis, part: load()[(ALL,) * axis + (part,)])
 
 
 def _fetch(file: _File, number: int, axis: int, part: slice) -> Array:

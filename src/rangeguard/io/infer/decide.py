@@ -64,9 +64,12 @@ def _decide(layouts: list[Layout], options: Options) -> tuple[Arrangement, str]:
     require_within(view.count, MAX_PROFILES, "profiles")
     cells = len(whole) // (2 if options.units == "fmcw" and view.table.dtype.kind != "c" else 1)
     if not (view.count and MIN_CELLS <= cells <= MAX_CELLS):
+        remedy = "check --variable, --orientation and --columns"
+        if view.table.dtype.kind != "c" and any(s.role == "frequency" for s in view.attached):
+            remedy += "; a sweep needs columns headed like Re and Im, or Magnitude and Phase"
         raise RangeguardError(
             f"{layouts[0].samples} gives {view.count} profiles, but not of {MIN_CELLS} to "
-            f"{MAX_CELLS} cells; check --variable, --orientation and --columns"
+            f"{MAX_CELLS} cells; {remedy}"
         )
     require_profiles(view)
     if len(odd) and not (question or options.columns):
