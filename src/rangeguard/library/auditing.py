@@ -13,7 +13,7 @@ from rangeguard.library import coverage, labels
 from rangeguard.library.findings import Audit, Finding
 from rangeguard.library.rows import Rows
 from rangeguard.rejector import Data, Rejector
-from rangeguard.signal.screen import Screen
+from rangeguard.signal.front import Front
 from rangeguard.validation.copies import originals
 
 LINGERING_ROWS = 16
@@ -112,7 +112,7 @@ def _bad_rows(rows: Rows) -> Iterator[Finding]:
 
 
 def _unusable_windows(rows: Rows) -> Iterator[Finding]:
-    reasons = Screen.fit(rows.data.profiles, trusted=False).reasons(rows.data.profiles)
+    reasons = Front.fit(rows.data.profiles, trusted=False).reasons(rows.data.profiles)
     for code, (kind, content) in _WINDOWS.items():
         if count := int(np.sum(reasons == code)):
             is_excused = code == CORRUPT and coverage.is_free_of_noise(rows.data.profiles)

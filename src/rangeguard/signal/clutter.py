@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from rangeguard.core.profiles import Array
+from rangeguard.signal.effects import rolled_off, sloped, with_fixed_echo
 
 # Gamma shapes of the texture, from a very spiky sea to ground that is nearly Rayleigh.
 SHAPES = (0.3, 30.0)
@@ -19,12 +20,23 @@ LOOKS = (2.0, 128.0)
 
 
 def empty_windows(count: int, cells: int, rng: np.random.Generator) -> list[Array]:
-    """Amplitudes of three kinds: noise, K-distributed clutter, and that averaged in power."""
+    """Amplitudes of noise, K-distributed clutter, that averaged in power, and an uneven floor."""
+    flat = np.ones((count, cells))
+    mixed = np.where(rng.random((count, 1)) < 0.5, flat, _texture(count, cells, rng))
     return [
-        _either(np.ones((count, cells)), rng),
+        _either(flat, rng),
         _single_pulses(_texture(count, cells, rng), rng),
         _averages(_texture(count, cells, rng), rng),
+        uneven(_either(mixed, rng), rng),
     ]
+
+
+def uneven(rows: Array, rng: np.random.Generator) -> Array:
+    """Each of (n, cells) with a slope of its own, half with a roll-off, and some with leakage."""
+    slope_db, roll_off_db = rng.uniform(-20, [40, 20], (len(rows), 2)).T[..., None]
+    rows = rolled_off(sloped(rows, slope_db), roll_off_db.clip(0))
+    rows[::4] = with_fixed_echo(rows[::4], 1.0)
+    return rows
 
 
 def shapeless_targets(count: int, cells: int, rng: np.random.Generator) -> Array:
@@ -41,7 +53,13 @@ def shapeless_targets(count: int, cells: int, rng: np.random.Generator) -> Array
     sparse = np.abs(_blurred(points * rng.lognormal(0, 1, (count, cells)), spread))
     power = np.where(is_solid, solid, sparse)
     floor = _log_uniform((3e-4, 0.16), count, rng) * np.where(is_solid, 1, 0.3)
-    return _either(power + floor * power.mean(axis=1, keepdims=True), rng)
+    return rolled(_either(power + floor * power.mean(axis=1, keepdims=True), rng), rng)
+
+
+def rolled(rows: Array, rng: np.random.Generator) -> Array:
+    """Each of (n, cells) shifted around the window by its own number of cells."""
+    count, cells = rows.shape
+    return np.take_along_axis(rows, np.arange(cells) - rng.integers(cells, size=(count, 1)), 1)
 
 
 def with_noise(

@@ -1,33 +1,122 @@
 """The front end, through which every profile passes before any method sees it."""
 
+import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
 
+from rangeguard.core.decisions import CORRUPT, JUDGED, NO_TARGET
 from rangeguard.core.profiles import Array
-from rangeguard.graph import Value
-from rangeguard.signal.clutter import empty_windows
-from rangeguard.signal.screen import Screen
+from rangeguard.core.sampling import evenly
+from rangeguard.graph import Value, compile_rule, compute, where
+from rangeguard.signal import clutter
+from rangeguard.signal.damage import Damage
+from rangeguard.signal.floor import Floor
+from rangeguard.signal.outline import outline, span_of
+from rangeguard.signal.presence import Presence
+from rangeguard.signal.receiver import Receiver
+from rangeguard.signal.window import FAINTEST, relative
+
+# How many windows of each kind are learnt from. A long window gets fewer, down to a quarter.
+EXAMPLES, EXAMPLE_CELLS = 1600, 256
+# Echoes are still targets in this much noise, and with their contrast in dB cut to this share, as
+# a steep look at the ground cuts it.
+SNR_DB, FAINT_SNR_DB, LEAST_CONTRAST = (0.0, 30.0), (-2.0, 10.0), 0.45
 
 
 @dataclass(frozen=True)
 class Front:
-    shape: tuple[int, ...]
-    """Of one raw profile: (cells,) or (channels, cells)."""
-    screen: Screen
+    """Undoes what the receiver did, and judges whether a window holds a usable target."""
+
+    receiver: Receiver
+    span: int
+    presence: Presence
+    damage: Damage
 
     @classmethod
-    def fit(cls, profiles: Array) -> Self:
-        """Learn from a library's raw amplitudes."""
-        return cls(profiles.shape[1:], Screen.fit(profiles))
+    def fit(cls, profiles: Array, *, trusted: bool = True) -> Self:
+        """Learn from a library's raw amplitudes. If not `trusted`, a sixth may be corrupt."""
+        rng = np.random.default_rng(0)
+        sample = profiles[evenly(len(profiles), _fewer(profiles[0].size))]
+        receiver = Receiver.fit(sample)
+        sound = receiver.sound(sample)
+        span = span_of(sound)
+        undone = compute(lambda x: receiver.rule(x)[0], sample)
+        undone = undone.reshape(len(sample), -1, sound.shape[1])
+        damage = Damage.fit(undone, clutter.with_noise(undone, SNR_DB, rng), trusted)
+        return cls(receiver, span, _presence(sound, receiver.floor, span, rng), damage)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of one raw profile: (cells,) or (channels, cells)."""
+        return self.receiver.shape
+
+    @property
+    def cells(self) -> Array:
+        """The raw place of each cell of `amplitude`."""
+        return self.receiver.cells
 
     def rule(self, x: Value) -> dict[str, Value]:
         """`amplitude`, which the methods take; `reason`, a code of `core.decisions`; `clarity`."""
-        return {"amplitude": x, **self.screen.rule(x)}
+        amplitude, evened = self.receiver.rule(x)
+        measured = outline(evened, len(self.cells), self.span)
+        holds_whole, holds_damaged = self.presence.rule(measured["features"])
+        if len(self.shape) == 1:
+            channels, logs = evened.amplitude[:, None], evened.logs[:, None]
+        else:
+            channels = relative(amplitude, (1, 2))
+            logs = (channels + FAINTEST).log()
+        is_damaged, is_dead = self.damage.rule(channels, logs)
+        # Clutter has spikes and nulls of its own, so only a target can be corrupt.
+        is_corrupt = is_dead | (is_damaged & (holds_whole | holds_damaged))
+        return {
+            "amplitude": amplitude,
+            "reason": where(is_corrupt, CORRUPT, where(holds_whole, JUDGED, NO_TARGET)),
+            "clarity": measured["clarity"],
+        }
+
+    def reasons(self, profiles: Array) -> Array:
+        return compile_rule(self.rule, self.shape).run(profiles, "reason")[0]
 
     def empty_windows(self, count: int, rng: np.random.Generator) -> Array:
         """About so many raw windows without a target, as this receiver would give them."""
-        channels = int(np.prod(self.shape[:-1]))
-        kinds = empty_windows(count // 3 * channels, self.shape[-1], rng)
-        return np.concatenate(kinds).reshape(-1, *self.shape).astype(np.float32)
+        rows = max(count // 4, 1) * math.prod(self.shape[:-1])
+        kinds = clutter.empty_windows(rows, len(self.cells), rng)
+        return self.receiver.delivered(np.concatenate(kinds)).reshape(-1, *self.shape)
+
+
+def _presence(sound: Array, floor: Floor, span: int, rng: np.random.Generator) -> Presence:
+    """Learnt from a library's amplitudes (n, cells), from copies of them and from drawn windows."""
+    count, cells = sound.shape
+    program = compile_rule(lambda x: outline(floor.evened(x), cells, span), cells)
+
+    def measured(amplitudes: Array, what: str = "features") -> Array:
+        return program.run(amplitudes * np.exp(floor.constant, dtype="f"), what)[0]
+
+    # A small library is repeated, so that it gets as many different copies as a large one.
+    library = np.resize(sound, (max(count, _fewer(cells) // 2), cells))
+    moved, (shapeless, *empty) = clutter.rolled(library, rng), _examples(cells)
+    noise = np.quantile(measured(rng.rayleigh(size=(100, cells)), "clarity"), 0.9)
+    copies = [measured(library)]
+    for snr_db in (SNR_DB, FAINT_SNR_DB):
+        noisy = clutter.with_noise(moved, snr_db, rng)
+        # What the noise has drowned is no example of a target.
+        copies.append(
+            np.where(measured(noisy, "clarity")[:, None] > noise, measured(noisy), np.nan)
+        )
+    copies.append(measured(moved ** rng.uniform(LEAST_CONTRAST, 1, (len(moved), 1)).astype("f")))
+    copies.append(measured(clutter.with_damage(library, rng)))
+    return Presence.fit(copies, measured(shapeless), [*map(measured, empty)])
+
+
+def _fewer(cells: int) -> int:
+    return round(EXAMPLES * np.clip(EXAMPLE_CELLS / cells, 0.25, 1))
+
+
+@lru_cache(maxsize=4)
+def _examples(cells: int) -> list[Array]:
+    """Windows that owe nothing to any library: shapeless targets, then each kind of empty one."""
+    rng, count = np.random.default_rng(0), _fewer(cells)
+    return [clutter.shapeless_targets(count, cells, rng), *clutter.empty_windows(count, cells, rng)]

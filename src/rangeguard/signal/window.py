@@ -9,6 +9,10 @@ from rangeguard.graph import Value, concatenate
 
 # From a number of cells k to the window whose cell i is the original's i + k.
 Neighbours = Callable[[int], Value]
+# Decibels in one unit of log amplitude.
+DB = float(20 / np.log(10))
+# Amplitudes 100 dB under the peak are not told apart from none.
+FAINTEST = 1e-5
 
 
 def neighbours(x: Value, cells: int, reach: int) -> Neighbours:
@@ -38,3 +42,9 @@ def lanczos(distance: Value, reach: int, axis: int = -1) -> Value:
     angle = abs(distance).clip(1e-4, float(reach)) * np.pi
     weights = angle.sin() * (angle / float(reach)).sin() / (angle * angle)
     return weights / weights.sum(axis, keepdims=True)
+
+
+def means(groups: Array) -> Array:
+    """The matrix that averages each group of cells."""
+    members = groups[:, None] == np.unique(groups)
+    return np.asarray(members / members.sum(axis=0))

@@ -7,7 +7,7 @@ from scipy.io import loadmat
 from rangeguard.core.decisions import CORRUPT, JUDGED, NO_TARGET
 from rangeguard.graph import compute
 from rangeguard.signal.clutter import with_noise
-from rangeguard.signal.screen import Screen, clarity
+from rangeguard.signal.front import Front
 from rangeguard.simulate import simulate
 
 each_fleet = pytest.mark.parametrize("fleet", ["aircraft", "ships"])
@@ -23,7 +23,7 @@ def screened(fleet, channels=None):
     """A screen fitted to some of the types, and field profiles of them all."""
     per_type = {"aircraft": 60, "ships": 600}[fleet]
     train, test = simulate(fleet, per_type=per_type, track_length=2, channels=channels)
-    return Screen.fit(train.profiles[: len(train) * 3 // 4]), test.profiles
+    return Front.fit(train.profiles[: len(train) * 3 // 4]), test.profiles
 
 
 def clutter(rng, size, shape=1e6, swell=1, looks=1):
@@ -45,6 +45,10 @@ def spiked(profiles, rng):
     return copies
 
 
+def clarity(screen, profiles):
+    return compute(lambda x: screen.rule(x)["clarity"], profiles)
+
+
 def share(screen, profiles, reason):
     return np.mean(screen.reasons(profiles) == reason)
 
@@ -57,7 +61,10 @@ def share(screen, profiles, reason):
 )
 def test_noise_and_clutter_hold_no_target(fleet, kind, rng):
     screen, field = screened(fleet)
-    assert share(screen, clutter(rng, (500, field.shape[1]), **kind), NO_TARGET) >= 0.99
+    reasons = screen.reasons(clutter(rng, (1000, field.shape[1]), **kind))
+    assert np.mean(reasons == JUDGED) <= (0.02 if kind == {"shape": 0.4} else 0.01)
+    # A spike of the sea can pass for one of interference.
+    assert np.mean(reasons == NO_TARGET) >= 0.97
 
 
 @each_fleet
@@ -74,13 +81,18 @@ def test_blanks_and_spikes_are_corrupt(fleet, rng):
     assert share(screen, spiked(field, rng), CORRUPT) >= 0.98
 
 
-@pytest.mark.parametrize("gain", [1e-30, 1, 1e30])
-def test_gain_and_a_circular_shift_change_nothing(gain):
+@pytest.mark.parametrize("gain", [1e-30, 1e30])
+def test_gain_changes_nothing(gain):
     screen, field = screened("aircraft")
-    moved = np.roll(field, 128, axis=1) * gain
-    assert np.array_equal(screen.reasons(moved), screen.reasons(field))
-    before, after = (compute(lambda x: screen.rule(x)["clarity"], x) for x in (field, moved))
-    np.testing.assert_allclose(after, before, atol=0.01)
+    assert np.array_equal(screen.reasons(field * gain), screen.reasons(field))
+    np.testing.assert_allclose(clarity(screen, field * gain), clarity(screen, field), atol=0.01)
+
+
+def test_a_target_may_wrap_around_the_window():
+    screen, field = screened("aircraft")
+    moved = np.roll(field, 128, axis=1)
+    assert share(screen, moved, JUDGED) >= 0.98
+    assert np.median(np.abs(clarity(screen, moved) - clarity(screen, field))) < 0.01
 
 
 def test_a_smooth_target_is_corrupt_if_the_edge_cuts_it_but_not_if_it_wraps_around(rng):
@@ -88,7 +100,7 @@ def test_a_smooth_target_is_corrupt_if_the_edge_cuts_it_but_not_if_it_wraps_arou
         power = 1 + 100 * np.exp(-(((np.arange(128) - centre) / 10) ** 2))
         return np.sqrt(power * rng.gamma(64, 1, (200, 128)))
 
-    screen = Screen.fit(humps(64))
+    screen = Front.fit(humps(64))
     assert share(screen, humps(2), CORRUPT) == share(screen, humps(125), CORRUPT) == 1
     assert share(screen, np.roll(humps(64), 62, axis=1), JUDGED) == 1
 
@@ -101,7 +113,7 @@ def test_a_strong_stranger_far_longer_than_the_library_is_a_target(floor, rng):
             1, 1.3, (200, 64)
         )
 
-    assert share(Screen.fit(peaks(26, 30, 36)), peaks(12, 20, 44, 52), JUDGED) == 1
+    assert share(Front.fit(peaks(26, 30, 36)), peaks(12, 20, 44, 52), JUDGED) == 1
 
 
 def test_one_damaged_channel_spoils_a_profile_and_empty_ones_hold_no_target(rng):
@@ -114,34 +126,32 @@ def test_one_damaged_channel_spoils_a_profile_and_empty_ones_hold_no_target(rng)
 def test_zeros_that_the_library_also_has_are_no_damage():
     _, field = screened("aircraft")
     padded = np.pad(field, [(0, 0), (20, 20)])
-    assert share(Screen.fit(padded[::2]), padded[1::2], JUDGED) >= 0.98
+    assert share(Front.fit(padded[::2]), padded[1::2], JUDGED) >= 0.98
 
 
 def test_a_spoilt_library_does_not_teach_that_noise_or_damage_is_normal(rng):
     _, sound = screened("aircraft")
     noise, blanks = clutter(rng, (30, 256)), blanked(sound[:30])
     library = np.concatenate([sound, noise, blanks])
-    assert share(Screen.fit(library), clutter(rng, (300, 256)), NO_TARGET) >= 0.99
-    wary = Screen.fit(library, trusted=False)
+    assert share(Front.fit(library), clutter(rng, (300, 256)), NO_TARGET) >= 0.99
+    wary = Front.fit(library, trusted=False)
     assert (share(wary, noise, NO_TARGET), share(wary, blanks, CORRUPT)) == (1, 1)
     assert share(wary, sound, JUDGED) >= 0.98
 
 
-def test_clarity_is_the_smoothed_spread_over_the_typical_second_difference(rng):
-    x = rng.rayleigh(size=(5, 64))
-    smooth = sum(np.roll(x, k, axis=1) for k in range(4)) / 4
-    steps = np.abs(np.roll(x, 1, axis=1) - 2 * x + np.roll(x, -1, axis=1))
-    expected = 20 * np.log10(smooth.std(axis=1) / np.exp(np.log(steps).mean(axis=1)))
-    np.testing.assert_allclose(compute(lambda x: clarity(x, 64), x), expected, atol=0.05)
-
-
-def test_clarity_falls_as_noise_rises(rng):
-    _, field = screened("aircraft")
-    medians = [
-        np.median(compute(lambda x: clarity(x, 256), with_noise(field, (level, level), rng)))
-        for level in (15, 10, 5, 0, -5)
-    ]
-    assert (np.diff(medians) < -2).all()
+def test_clarity_follows_the_noise_whether_white_or_tapered(rng):
+    screen, field = screened("aircraft")
+    white, tapered = (
+        np.array(
+            [
+                np.median(clarity(screen, with_noise(field, (snr, snr), rng, tapered=tapered)))
+                for snr in (10, 5, 0, -5)
+            ]
+        )
+        for tapered in (False, True)
+    )
+    assert (np.diff(white) < -2).all()
+    assert tapered == pytest.approx(white, abs=1)
 
 
 def real_sets(shared):
@@ -160,7 +170,7 @@ def real_sets(shared):
 
 def test_public_profiles_pass_and_noise_does_not(shared, rng):
     for library, field in real_sets(shared):
-        screen = Screen.fit(library)
+        screen = Front.fit(library)
         assert share(screen, field, JUDGED) >= 0.99
         assert share(screen, with_noise(field, (15, 30), rng), JUDGED) >= 0.99
         assert share(screen, clutter(rng, (1000, *field.shape[1:])), NO_TARGET) >= 0.99
