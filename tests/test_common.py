@@ -228,14 +228,19 @@ def test_every_stage_of_training_moves_the_weights(method):
 @every_method
 def test_a_collapsed_model_is_refused(method, monkeypatch):
     def learn_nothing(self, library):
-        self.held_out_novelty_ = np.ones(len(library.known))
-        self.held_out_type_ = np.zeros(len(library.known), dtype=int)
+        pass
+
+    def hold_out_alike(self, profiles, rows, as_strangers=False):
+        ones = np.ones((len(rows), 1))
+        return {"novelty": ones[:, 0], "shortlist": 0 * rows[:, None], "affinity": ones}
 
     def score_alike(self, x):
         return {"novelty": x.reduce("Sum") * 0.0 + 1.0}
 
     monkeypatch.setattr(detector_class(method), "_fit", learn_nothing)
     monkeypatch.setattr(detector_class(method), "rule", score_alike)
+    monkeypatch.setattr(detector_class(method), "held_out", hold_out_alike)
+    monkeypatch.setattr(detector_class(method), "state", lambda self: {})
     with pytest.raises(RangeguardError, match="collapsed"):
         fit(method)
 
@@ -332,11 +337,12 @@ def test_working_memory_does_not_grow_with_the_queries(method, monkeypatch):
     monkeypatch.setattr(onnxruntime.InferenceSession, "run", counting_run)
     queries = np.tile(QUERIES, (10, 1))
     tracemalloc.start()
-    rejector.decide(queries)
-    _, peak = tracemalloc.get_traced_memory()
+    decisions = rejector.decide(queries)
+    kept, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert max(batches) <= 256
-    assert peak < queries.nbytes
+    assert len(decisions) == len(queries)
+    assert max(kept, peak - kept) < queries.nbytes
 
 
 # ----- Saving and exporting -----

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rangeguard.calibration.conformal import rate_interval
+from rangeguard.core import ranking
 from rangeguard.core.decisions import NOVEL, SET_ASIDE, Decisions
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array, Profiles
@@ -147,7 +148,7 @@ def blocks_of(data: Profiles) -> Array:
 
 def auc(novelty: Array, is_unknown: Array) -> float:
     """The chance that an unknown profile scores above a known one; ties count half."""
-    return float(_share_above(novelty[is_unknown], novelty[~is_unknown]).mean())
+    return ranking.auc(novelty[is_unknown], novelty[~is_unknown])
 
 
 def roc(novelty: Array, is_unknown: Array) -> tuple[Array, Array]:
@@ -162,7 +163,7 @@ def roc(novelty: Array, is_unknown: Array) -> tuple[Array, Array]:
 
 def oscr(novelty: Array, is_unknown: Array, is_right: Array) -> float:
     """The area under the open-set classification rate curve: AUC with wrong types as errors."""
-    above = _share_above(novelty[is_unknown], novelty[~is_unknown])
+    above = ranking.share_above(novelty[is_unknown], novelty[~is_unknown])
     return float((above * is_right[~is_unknown]).mean())
 
 
@@ -172,12 +173,6 @@ def oscr_curve(novelty: Array, is_unknown: Array, is_right: Array) -> list[tuple
     right = np.sort(novelty[is_right & ~is_unknown]).searchsorted(unknown[accepted])
     points = zip(accepted / is_unknown.sum(), right / (~is_unknown).sum(), strict=True)
     return [(float(x), float(y)) for x, y in points]
-
-
-def _share_above(scores: Array, references: Array) -> Array:
-    ranked = np.sort(scores)
-    below = (ranked.searchsorted(references, "left") + ranked.searchsorted(references, "right")) / 2
-    return np.asarray(1 - below / len(ranked))
 
 
 def _share(events: Array) -> float | None:

@@ -3,9 +3,10 @@
 What changes a library is imported where it is used, so that scoring never waits for scikit-learn.
 """
 
+import warnings
 from collections.abc import Mapping, Sequence
 from copy import copy
-from dataclasses import fields
+from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self, cast
 
@@ -13,26 +14,29 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rangeguard.calibration.conformal import needed_for
+from rangeguard.calibration.forecast import NoiseLevel, TypeRate
 from rangeguard.core.checkpoints import resumable
-from rangeguard.core.decisions import JUDGED, Decisions
+from rangeguard.core.decisions import DEFAULT_COVERAGE, Decisions
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.files import StrPath
 from rangeguard.core.profiles import Array, Profiles, as_profiles
-from rangeguard.model.field import adapt, to_library
+from rangeguard.field.mismatch import misfit
+from rangeguard.field.radar import remade
 from rangeguard.model.file import load_model, save_model
-from rangeguard.model.misfit import misfit
-from rangeguard.model.rates import TypeRate, type_rates
-from rangeguard.model.record import DECIDING_OUTPUTS, Model, Settings
-from rangeguard.model.selftest import NoiseLevel
+from rangeguard.model.record import Model
+from rangeguard.model.settings import Settings
 from rangeguard.signal.geometry import Geometry
 from rangeguard.signal.levels import mismatches
-from rangeguard.tracking.tracks import Tracks
-from rangeguard.validation.blocks import HoldOut
+from rangeguard.tracking.tracks import TrackNames
+from rangeguard.validation.table import SCORES
 
 if TYPE_CHECKING:
+    from sklearn.utils import Tags
+
     from rangeguard.preprocess import Step
 
 Data = Profiles | ArrayLike
+PARAMETERS = ("method", "false_alarm", "preset", "options", "preprocess", "seed", "device")
 
 
 class Rejector:
@@ -62,7 +66,9 @@ class Rejector:
     array([False,  True, False])
     """
 
-    model_: Model
+    _fitted: Model
+    _remade: dict[Geometry, Model]
+    """The models made from that one so far, for other geometries."""
 
     def __init__(
         self,
@@ -108,9 +114,9 @@ class Rejector:
         checkpoints : folder, optional
             With it, the same call after an interruption resumes the training.
         """
-        from rangeguard.model.changes import fitted
+        from rangeguard.field.enrolling import fitted
 
-        settings, known = self._settings, as_profiles(known)
+        settings, known = self._settings(self_test), as_profiles(known)
         if y is None and _are_labels(unknown, known):
             unknown, y = None, cast(ArrayLike, unknown)
         if y is not None:
@@ -118,7 +124,7 @@ class Rejector:
         known.require_valid()
         examples = None if unknown is None else _examples(unknown, known)
         with resumable(checkpoints):
-            self.model_ = fitted(settings, known, examples, self_test)
+            self.model_ = fitted(settings, known, examples)
         return self
 
     def decide(
@@ -129,13 +135,14 @@ class Rejector:
         allow_bad: bool = False,
         aspect_error: float | None = None,
         check_units: bool = True,
+        coverage: float = DEFAULT_COVERAGE,
     ) -> Decisions:
         """Decide on each profile, or on each track.
 
         Parameters
         ----------
         data : Profiles, or an array (n, cells) or (n, channels, cells)
-            With another cell size, window or elevation, the model is remade as by `for_field`.
+            From another radar, it is decided by the model that `for_field` gives.
         by_track : bool
             Give one decision for each track of `data`, in order of first appearance.
         allow_bad : bool
@@ -144,21 +151,33 @@ class Rejector:
             Use the data's `aspect_deg`, a tracker's estimate with this RMS error in degrees.
         check_units : bool
             Refuse data that is clearly in other units than the library.
+        coverage : float
+            How often `candidates` must hold a known target's own type.
         """
         data = self._as_profiles(data)
         if not allow_bad:
             data.require_valid()
-        model = self._adapted(Geometry.of(data, aspect_error), data.source)
+        model = self.model_for(data, aspect_error)
         if check_units:
             model.require_units(data)
-        novelty, label, set_aside = model.score(data, is_valid=not allow_bad)
-        p_value = model.calibration.p_values(novelty)
-        model.calibration.require_enough_for(self.false_alarm)
-        unknown = (p_value <= self.false_alarm) | (set_aside != JUDGED)
-        decisions = Decisions(novelty, p_value, unknown, label, set_aside=set_aside)
-        if by_track:
-            return Tracks().add(data, decisions).decide(model.calibration, self.false_alarm)
-        return decisions
+        if not by_track:
+            return model.decide(data, coverage, is_valid=not allow_bad)
+        names, tracks = TrackNames().of(data), model.new_tracks()
+        tracks.add(names, model.decide(data, is_valid=not allow_bad))
+        return model.decide_tracks(*tracks.all, coverage)
+
+    def model_for(self, data: Profiles, aspect_error: float | None = None) -> Model:
+        """The model that decides on this data. A note says so if it had to be fitted again."""
+        wanted, model = Geometry.of(data, aspect_error), self.model_
+        is_new = wanted not in self._remade
+        found = self._model_for(wanted, data.source)
+        if is_new and found.calibrator is not model.calibrator:
+            warnings.warn(
+                f"{data.source}: has {found.geometry.differences_from(model.geometry)}, so it is "
+                "decided by a model fitted again for that, with a threshold of its own",
+                stacklevel=3,
+            )
+        return found
 
     def for_field(
         self,
@@ -181,12 +200,13 @@ class Rejector:
         aspect_error : float, optional
             If each comes with a tracker's `aspect_deg`, its RMS error in degrees.
         """
-        names = self._model.geometry.channels if channels is None else tuple(channels)
+        names = self.model_.geometry.channels if channels is None else tuple(channels)
         cells = cells or self.cells
         wanted = Geometry(cells, cell_m, names, pulses, coherent, elevation, aspect_error)
-        adapted = copy(self)
-        adapted.model_ = self._adapted(wanted, "the field")
-        return adapted
+        other, model = copy(self), self._model_for(wanted, "the field")
+        if model is not self.model_:
+            other.model_ = model
+        return other
 
     def explain(self, data: Data) -> dict[str, Array]:
         """The views behind the scores, one row per profile.
@@ -197,14 +217,13 @@ class Rejector:
         `attention`.
         """
         data = self._valid(data)
-        model = self._adapted(Geometry.of(data), data.source)
-        views = [name for name in model.program.outputs if name not in DECIDING_OUTPUTS]
-        return dict(zip(views, model.run(data, *views), strict=True))
+        scorer = self.model_for(data).scorer
+        return scorer.run(data, *(n for n in scorer.outputs if n not in SCORES or n == "clarity"))
 
     def check(self, data: Data) -> list[str]:
         """Sentences on how the data's units, noise or range axis seem unlike the library's."""
         data = self._as_profiles(data)
-        model = self._adapted(Geometry.of(data), data.source)
+        model = self.model_for(data)
         good = np.delete(data.profiles, list(data.bad_rows()), axis=0)
         if not len(good):
             return []
@@ -224,13 +243,12 @@ class Rejector:
         aspect_error : float, optional
             As in `decide`. The model then always takes the tracker's aspect.
         """
-        from rangeguard.model.recalibration import recalibrated
+        from rangeguard.field.calibrating import calibrated
 
         known = self.respelled(self._valid(known))
-        rate = self.false_alarm if false_alarm is None else false_alarm
-        model = self._adapted(Geometry.of(known, aspect_error), known.source, recalibrating=True)
-        self.model_ = recalibrated(model, known, rate, self._settings.seed)
-        self.false_alarm = rate
+        model = self._to_refit.at_rate(self.false_alarm if false_alarm is None else false_alarm)
+        model = remade(model, Geometry.of(known, aspect_error), known.source, recalibrating=True)
+        self.model_, self.false_alarm = calibrated(model, known), model.false_alarm
         return self
 
     def enroll(self, new: Data) -> Self:
@@ -241,17 +259,17 @@ class Rejector:
         new : Profiles, or an array (n, cells) or (n, channels, cells)
             With labels if the library has them, and otherwise without.
         """
-        from rangeguard.model.changes import enrolled
+        from rangeguard.field.enrolling import enrolled
 
-        self.model_ = enrolled(self._settings, self._model, self.respelled(self._valid(new)))
+        self.model_ = enrolled(self._to_refit, self.respelled(self._valid(new)))
         return self
 
     def remove(self, *types: str | Sequence[str]) -> Self:
         """Take the named types and their profiles out of the library, and recalibrate."""
-        from rangeguard.model.changes import without_types
+        from rangeguard.field.enrolling import removed
 
         names = self._spelt([str(name) for each in types for name in np.ravel(each)])
-        self.model_ = without_types(self._settings, self._model, names)
+        self.model_ = removed(self._to_refit, names)
         return self
 
     def respelled(self, data: Data) -> Profiles:
@@ -263,70 +281,88 @@ class Rejector:
         return data.replace(labels=np.array(self._spelt(names.tolist()))[numbers])
 
     def save(self, path: StrPath) -> None:
-        """Write the settings and the model to one file."""
-        save_model(path, self._settings, self._model)
+        """Write the model, with the settings that it was fitted with, to one file."""
+        save_model(path, self.model_)
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
         """Read a file that this or an earlier release saved. It runs no code from the file."""
-        settings, model = load_model(path)
-        rejector = cls(**vars(settings))
+        model = load_model(path)
+        rejector = cls(**{name: getattr(model.settings, name) for name in PARAMETERS})
         rejector.model_ = model
         return rejector
 
     def export(
-        self, path: StrPath, *, by_track: bool = False, pulses: int | None = None, iq: bool = False
+        self,
+        path: StrPath,
+        *,
+        by_track: bool = False,
+        pulses: int | None = None,
+        iq: bool = False,
+        coverage: float = DEFAULT_COVERAGE,
     ) -> None:
         """Write one ONNX graph from raw profile to decision.
 
         With `by_track` it also decides on tracks, and with `pulses` it takes bursts of that
-        many, as I and Q if `iq`.
+        many, as I and Q if `iq`. `coverage` is as in `decide`.
         """
         from rangeguard.model.export import export_model
 
-        export_model(path, self._model, self.false_alarm, by_track=by_track, pulses=pulses, iq=iq)
+        export_model(path, self.model_, by_track=by_track, pulses=pulses, iq=iq, coverage=coverage)
+
+    @property
+    def model_(self) -> Model:
+        """The fitted model, at this rejector's false-alarm rate. The other settings need a fit."""
+        if not self.__sklearn_is_fitted__():
+            raise _NotFittedError("this rejector has no model yet; call fit or load")
+        if self._fitted.false_alarm != self.false_alarm:
+            needed_for(self.false_alarm)
+            self.model_ = self._fitted.at_rate(self.false_alarm)
+        return self._fitted
+
+    @model_.setter
+    def model_(self, model: Model) -> None:
+        self._fitted, self._remade = model, {}
 
     @property
     def cells(self) -> int:
         """The length of the profiles that the model was made for."""
-        return self._model.cells
+        return self.model_.geometry.cells
 
     @property
     def types(self) -> list[str]:
         """The library's type names; empty if it had no labels."""
-        names: list[str] = self._model.types.tolist()
+        names: list[str] = self.model_.types.tolist()
         return [] if names == [""] else names
 
     @property
     def threshold(self) -> float:
         """Profiles with a higher novelty are unknown."""
-        return self._model.calibration.threshold(self.false_alarm)
+        return self.model_.threshold
 
     @property
     def false_alarm_interval(self) -> tuple[float, float]:
         """A 95% interval on the true rate, for targets like those that set the threshold."""
-        return self._model.calibration.interval(self.false_alarm)
+        return self.model_.calibrator.conformal.interval(self.false_alarm)
 
     @property
     def type_rates(self) -> list[TypeRate]:
         """Each type's own false-alarm rate, and how many more profiles a thin one needs."""
-        return type_rates(self._model, self.false_alarm)
+        return self.model_.type_rates
 
     @property
     def expected_catch(self) -> float | None:
         """The share of unknown targets that the self-test expects to catch; None without one."""
-        test = self._model.self_test
-        return None if test is None else test.catch(self.threshold)
+        return self.model_.expected_catch
 
     @property
     def catch_by_noise(self) -> list[NoiseLevel]:
         """The self-test's rates as noise is added, weakest noise first."""
-        test = self._model.self_test
-        return [] if test is None else test.by_noise(self.threshold)
+        return [] if self.expected_catch is None else self.model_.forecast.by_noise
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's arguments, which lets scikit-learn clone a rejector."""
-        return {each.name: getattr(self, each.name) for each in fields(Settings)}
+        return {name: getattr(self, name) for name in PARAMETERS}
 
     def set_params(self, **params: Any) -> Self:
         """Change some of the constructor's arguments."""
@@ -341,8 +377,15 @@ class Rejector:
         changed = (f"{k}={v!r}" for k, v in self.get_params().items() if v != defaults[k])
         return f"Rejector({', '.join(changed)})"
 
-    @property
-    def _settings(self) -> Settings:
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_fitted" in vars(self)
+
+    def __sklearn_tags__(self) -> "Tags":
+        from sklearn.utils import Tags, TargetTags
+
+        return Tags(estimator_type=None, target_tags=TargetTags(required=False))
+
+    def _settings(self, self_test: bool) -> Settings:
         needed_for(self.false_alarm)
         if not isinstance(self.seed, Integral) or self.seed < 0:
             raise RangeguardError(f"the seed must be whole and not negative, unlike {self.seed!r}")
@@ -351,14 +394,17 @@ class Rejector:
             for name, value in (self.options or {}).items()
         }
         plain = {"options": options, "seed": int(self.seed), "false_alarm": float(self.false_alarm)}
-        return Settings(**self.get_params() | plain)
+        return Settings(**self.get_params() | plain, self_test=self_test)
 
     @property
-    def _model(self) -> Model:
-        try:
-            return self.model_
-        except AttributeError:
-            raise RangeguardError("this rejector has no model yet; call fit or load") from None
+    def _to_refit(self) -> Model:
+        """The model, with what a file cannot hold: the device, and a user's own steps."""
+        model = self.model_
+        is_text = isinstance(self.preprocess, str | None)
+        steps = model.settings.preprocess if is_text else self.preprocess
+        return replace(
+            model, settings=replace(model.settings, device=self.device, preprocess=steps)
+        )
 
     def _spelt(self, names: list[str]) -> list[str]:
         spellings: dict[str, list[str]] = {}
@@ -371,7 +417,7 @@ class Rejector:
         """A bare array has the model's channels."""
         if isinstance(data, Profiles):
             return data
-        geometry = self._model.geometry
+        geometry = self.model_.geometry
         is_one = len(geometry.shape) > 1 and np.shape(data) == geometry.shape
         values = np.asanyarray(data)[None] if is_one else data
         return Profiles(values, channels=geometry.channels if np.ndim(values) == 3 else None)
@@ -381,33 +427,15 @@ class Rejector:
         data.require_valid()
         return data
 
-    def _adapted(self, wanted: Geometry, source: str, recalibrating: bool = False) -> Model:
-        model, key = self._model, (wanted, self.false_alarm)
-        refit = self._refit if self.method == "match" else None
-        if recalibrating:
-            return adapt(model, wanted, refit, source, recalibrating=True)
-        if key not in model.adapted:
-            adapted = adapt(model, wanted, refit, source)
-            if adapted is model:
-                return model
-            model.adapted[key] = adapted
-        return model.adapted[key]
+    def _model_for(self, wanted: Geometry, source: str) -> Model:
+        model = self.model_
+        if wanted not in self._remade:
+            self._remade[wanted] = remade(model, wanted, source)
+        return self._remade[wanted]
 
-    def _refit(
-        self, known: Profiles, unknown: Array | None, held: HoldOut, aspect_error: float | None
-    ) -> Model:
-        from rangeguard.model.fitting import fit_model
 
-        model = self._model
-        return fit_model(
-            self._settings,
-            known,
-            unknown,
-            held,
-            aspect_error,
-            earlier=model,
-            self_test=model.is_self_tested,
-        )
+class _NotFittedError(RangeguardError, AttributeError):
+    pass
 
 
 def _are_labels(second: Data | None, known: Profiles) -> bool:
@@ -423,9 +451,8 @@ def _are_labels(second: Data | None, known: Profiles) -> bool:
     return values.shape in ((len(known),), (len(known), 1)) and not is_profile
 
 
-def _examples(unknown: Data, known: Profiles) -> Array:
-    """Unknown examples in the library's geometry."""
+def _examples(unknown: Data, known: Profiles) -> Profiles:
     if not isinstance(unknown, Profiles):
         unknown = Profiles(unknown, channels=known.channels, source="the unknown examples")
     unknown.require_valid()
-    return to_library(unknown, known).profiles
+    return unknown

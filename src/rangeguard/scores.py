@@ -6,25 +6,24 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import IO
 
 import numpy as np
 
-from rangeguard.core.decisions import Decisions
+from rangeguard.core.decisions import DEFAULT_COVERAGE, Decisions
 from rangeguard.core.errors import import_extra
 from rangeguard.core.files import spreadsheet_text
 from rangeguard.core.profiles import Array, Profiles
 from rangeguard.core.progress import track
 from rangeguard.io.matlab_output import write_matlab
 from rangeguard.rejector import Rejector
-from rangeguard.signal.geometry import Geometry
-from rangeguard.tracking.tracks import Tracks, require_tracks
+from rangeguard.tracking.tracks import TrackNames
 
 # What a terminal acts on: control characters, and those that reverse the text.
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_DIGITS = {"novelty": "{:.9g}", "p_value": "{:.8g}"}
+_DIGITS = {"novelty": "{:.9g}", "p_value": "{:.8g}", "confidence": "{:.4g}"}
 
 Columns = dict[str, Array]
 
@@ -50,6 +49,7 @@ def write_scores(
     by_track: bool = False,
     allow_bad: bool = False,
     aspect_error: float | None = None,
+    coverage: float = DEFAULT_COVERAGE,
 ) -> Tally:
     """Write a row for each profile, or each track, and warn of data unlike the library's.
 
@@ -62,7 +62,7 @@ def write_scores(
         first, reason = tally.decisions, decisions.reason
         tally.decisions += len(decisions)
         tally.reasons.update(reason[decisions.unknown].tolist())
-        names = decisions.tracks
+        names, (lists, numbers) = decisions.tracks, decisions.distinct_candidates()
         keys = {"row": np.arange(first, tally.decisions)} if names is None else {"track": names}
         return keys | {
             "novelty": decisions.novelty,
@@ -70,26 +70,30 @@ def write_scores(
             "decision": decisions.decision,
             "label": decisions.label,
             "reason": reason,
+            "confidence": decisions.confidence,
+            "candidates": np.array(["|".join(each) for each in lists])[numbers],
+            "category": decisions.category,
         }
 
     def decided() -> Iterator[Decisions]:
-        tracks, is_warned, geometry = Tracks(), False, rejector.model_.geometry
+        names, tracks, is_warned = TrackNames(), None, False
         for batch in track(batches, "Scoring"):
+            model = rejector.model_for(batch, aspect_error)
             if by_track:
-                require_tracks(batch)
-            decisions = rejector.decide(batch, allow_bad=allow_bad, aspect_error=aspect_error)
+                tracks, own = tracks or model.new_tracks(), names.of(batch)
+            decisions = rejector.decide(
+                batch, allow_bad=allow_bad, aspect_error=aspect_error, coverage=coverage
+            )
             tally.bad_profiles += len(batch.bad_rows()) if allow_bad else 0
             for mismatch in [] if is_warned else rejector.check(batch[:: len(batch) // 200 + 1]):
                 warnings.warn(f"{batch.source}: {mismatch}", stacklevel=2)
                 is_warned = True
-            if by_track:
-                tracks.add(batch, decisions)
-                geometry = Geometry.of(batch, aspect_error)
+            if tracks:
+                tracks.add(own, decisions)
             else:
                 yield decisions
-        if by_track:
-            calibration = rejector.for_field(**asdict(geometry)).model_.calibration
-            yield tracks.decide(calibration, rejector.false_alarm)
+        if tracks:
+            yield model.decide_tracks(*tracks.all, coverage)
 
     _WRITERS.get(suffix.lower(), _write_csv)(map(columns, decided()), file)
     return tally
@@ -106,7 +110,8 @@ def _write_csv(parts: Iterator[Columns], file: IO[bytes]) -> None:
 def _as_text(name: str, values: Array) -> Iterable[object]:
     entries = values.tolist()
     if values.dtype.kind != "U":
-        return map(_DIGITS[name].format, entries) if name in _DIGITS else entries
+        digits = _DIGITS.get(name, "{}").format
+        return ("" if entry != entry else digits(entry) for entry in entries)
     harmless = {
         entry: _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], spreadsheet_text(entry))
         for entry in set(entries)

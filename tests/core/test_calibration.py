@@ -8,7 +8,7 @@ from scipy.stats import binomtest, norm
 
 from rangeguard import RangeguardError
 from rangeguard.calibration.conformal import (
-    Calibration,
+    Conformal,
     effective_count,
     needed_for,
     rate_interval,
@@ -17,7 +17,8 @@ from rangeguard.calibration.conformal import (
 
 def calibration(novelty, block_size=1):
     novelty = np.ravel(novelty).astype(np.float32)
-    return Calibration(novelty, np.arange(len(novelty)) // block_size, "tracks")
+    blocks = np.arange(len(novelty)) // block_size
+    return Conformal(novelty, blocks, blocks)
 
 
 def test_p_values_by_hand():

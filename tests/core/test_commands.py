@@ -29,7 +29,10 @@ def test_fit_score_and_evaluate_agree_with_python(run, files, fitted, field):
     assert "95% interval" in run("fit", "library.npz", "-o", "new.rg").stdout
     run("score", "new.rg", "field.npz", "-o", "scores.csv")
     rows, decisions = table("scores.csv"), fitted.decide(field)
-    assert list(rows[0]) == ["row", "novelty", "p_value", "decision", "label", "reason"]
+    assert list(rows[0]) == [
+        *("row", "novelty", "p_value", "decision", "label", "reason"),
+        *("confidence", "candidates", "category"),
+    ]
     assert [int(row["row"]) for row in rows] == list(range(len(field)))
     assert [np.float32(row["novelty"]) for row in rows] == decisions.novelty.tolist()
     assert [row["decision"] for row in rows] == decisions.decision.tolist()
@@ -80,7 +83,7 @@ def test_names_cannot_send_terminal_escapes(run, library, field):
     write_native(Profiles(field.profiles[:2], tracks=["\x9b2J", "a\rb"]), "a.npz")
     text = run("score", "m.rg", "a.npz", "--by-track").stdout
     assert all(line.isprintable() for line in text.split("\n"))
-    assert text.count(r"\x1b]0;é\x07") == 2
+    assert [r"\x1b]0;é\x07" in row["label"] for row in csv.DictReader(text.split())] == [True] * 2
 
 
 @pytest.mark.parametrize("by_track", [False, True])
@@ -100,7 +103,9 @@ def test_matlab_and_parquet_tables_hold_the_decisions(run, files, fitted, field,
         found = parquet.read_table(name).to_pydict()
     expected = fitted.decide(field, by_track=by_track)
     keys = {"track": expected.tracks.tolist()} if by_track else {"row": list(range(len(field)))}
-    columns = ("novelty", "p_value", "decision", "label", "reason")
+    columns = ("novelty", "p_value", "decision", "label", "reason", "category")
+    assert found.pop("confidence") == pytest.approx(expected.confidence, nan_ok=True)
+    assert found.pop("candidates") == ["|".join(each) for each in expected.candidates]
     assert found == keys | {key: getattr(expected, key).tolist() for key in columns}
 
 

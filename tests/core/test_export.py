@@ -80,6 +80,7 @@ def test_it_decides_on_tracks_as_watch_does(runtime, names, fitted, tracks):
             "track_reason": names["reason"][found["track_reason"]].tolist(),
             "track_label": names["type"][found["track_type"]].tolist(),
             "track_decision": np.where(found["track_unknown"], "unknown", "known").tolist(),
+            "track_confidence": pytest.approx(found["track_confidence"], abs=0.01, nan_ok=True),
             "track_p_value": pytest.approx(found["track_p_value"], abs=0.01),
         }.items():
             assert [answer[key] for answer in answers] == values
@@ -118,7 +119,10 @@ def test_an_empty_batch_gives_empty_answers(runtime, fitted, library):
 def test_by_default_it_takes_profiles_alone(run, model_path, fitted, field):
     assert "profiles (n x 256) to novelty" in run("export", model_path, "-o", "m.onnx").stdout
     found = in_onnxruntime("m.onnx")(profiles=field.profiles[::20])
-    assert list(found) == ["novelty", "p_value", "unknown", "type", "reason"]
+    assert list(found) == [
+        *("novelty", "p_value", "unknown", "type", "reason"),
+        *("confidence", "probabilities", "candidates", "category"),
+    ]
     assert found["unknown"].tolist() == fitted.decide(field[::20]).unknown.tolist()
 
 

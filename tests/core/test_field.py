@@ -3,14 +3,16 @@
 import copy
 from dataclasses import replace
 from functools import cache
-from unittest.mock import Mock
 
 import numpy as np
+import onnxruntime
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from rangeguard import RangeguardError, Rejector, integrate
-from rangeguard.model.field import adapt, to_library
+from rangeguard import Profiles, RangeguardError, Rejector, integrate
+from rangeguard.field.radar import joined_library, remade
+from rangeguard.model.conversion import common_ground
+from rangeguard.model.holdings import Holdings, joined
 from rangeguard.signal.geometry import Geometry
 from rangeguard.simulate import simulate, simulate_bursts
 
@@ -56,24 +58,24 @@ def assert_works(rejector, data, **options):
 
 def library_for(model, wanted):
     """What the model would be fitted to again, without spending that fit."""
-    refit = Mock(return_value=model)
-    adapt(model, wanted, refit)
-    return refit.call_args.args[0]
+    library = model.library.rows
+    return common_ground(Geometry.of(library), wanted, "")[0].of_library(library, wanted)
 
 
 def test_unsaid_or_all_but_equal_facts_leave_the_model_as_it_is(single):
     model = single.model_
     for wanted in (Geometry(256), Geometry(256, model.geometry.cell_m * 1.002, ("hh",), 8, True)):
-        assert adapt(model, wanted, None) is model
+        assert remade(model, wanted) is model
 
 
 def test_coarser_cells_in_a_shorter_window_refit_the_model(single):
     field = only(recorded(bandwidth_hz=320e6, cells=160), "HH")
-    assert_works(single, field)
-    remade = single.for_field(160, field.cell_m, elevation=True)
-    assert remade.threshold != single.threshold
+    with pytest.warns(UserWarning, match="fitted again for that"):
+        assert_works(single, field)
+    other = single.for_field(160, field.cell_m, elevation=True)
+    assert other.threshold != single.threshold
     assert library_for(single.model_, Geometry.of(field)).shape == (160,)
-    assert single.cells == remade.model_.memory.known.cells == 256
+    assert single.cells == other.model_.library.known.cells == 256
 
 
 def test_single_pulses_merged_to_longer_cells_keep_their_speckle(single):
@@ -101,14 +103,39 @@ def test_elevation_is_undone_when_both_sides_give_it(single):
     assert given > withheld + 0.05
 
 
-def test_a_library_of_mixed_elevations_is_projected_too(single):
-    library = single.model_.memory.known
-    rods = 0.01 + np.exp(-((np.abs(np.arange(256) - 128) - np.array([[40], [20]])) ** 2) / 8)
-    mixed = library[:2].replace(profiles=rods, elevation_deg=[0, 60])
-    memory = replace(single.model_.memory, known=mixed)
-    model = replace(single.model_, elevation_deg=0.0, memory=memory)
-    projected = library_for(model, Geometry(256, elevation=True)).profiles
-    assert projected[:, :128].argmax(axis=1).tolist() == [88, 88]
+def test_mixed_elevations_need_no_refit_and_the_export_agrees(tmp_path):
+    level, steep = (known(only(recorded(0, elevation_deg=each), "HH")) for each in (0, 30))
+    rejector = Rejector().fit(joined(level, steep))
+    field = only(recorded(elevation_deg=40), "HH")[::3]
+    field = joined(field, only(recorded(elevation_deg=30), "HH")[::3])
+    given, withheld = (rejector.decide(d) for d in (field, field.replace(elevation_deg=None)))
+    assert ((given.novelty == withheld.novelty) == (field.elevation_deg < 35)).mean() > 0.95
+    assert ((given.novelty > rejector.threshold) == (given.p_value <= 0.05)).all()
+    rejector.for_field(elevation=True).export(tmp_path / "m.onnx")
+    feeds = {"profiles": field.profiles, "elevation_deg": field.elevation_deg.astype("f4")}
+    (unknown,) = onnxruntime.InferenceSession(tmp_path / "m.onnx").run(["unknown"], feeds)
+    assert (unknown == given.unknown).all()
+
+
+@pytest.mark.parametrize("given", [{"cell_m": 0.3}, {"elevation_deg": np.full(5, 10.0)}])
+def test_a_fact_that_the_library_lacks_is_not_ignored_in_silence(library, given):
+    rejector = Rejector("rpd").fit(library.profiles, self_test=False)
+    with pytest.warns(UserWarning, match="is not used, since the model knows none"):
+        rejector.decide(Profiles(library.profiles[:5], **given))
+
+
+@pytest.mark.parametrize(
+    "radar", [{"bandwidth_hz": 600e6, "cells": 512}, {"bandwidth_hz": 320e6, "cells": 160}]
+)
+def test_enroll_after_calibrating_for_another_radar_takes_that_radars_profiles(single, radar):
+    first, second = (
+        only(recorded(seed, **radar), "HH").replace(elevation_deg=None) for seed in (1, 2)
+    )
+    name = next(each for each in first.labels if each not in TYPES)
+    rejector = copy.copy(single).calibrate(known(first))
+    rejector.enroll(first[first.labels == name].replace(cell_m=None))
+    assert rejector.cells == first.cells
+    assert rejector.decide(second.profiles[second.labels == name]).unknown.mean() < 0.2
 
 
 def test_channels_are_found_by_name(dual):
@@ -174,12 +201,12 @@ def test_a_method_without_a_library_takes_only_what_needs_no_refit(forgetful):
             forgetful.for_field(**other)
 
 
-def test_profiles_to_enroll_are_brought_to_the_library_or_refused():
-    library = only(recorded(0), "HV")
-    fine = to_library(recorded(bandwidth_hz=600e6, cells=512), library)
-    assert (fine.shape, fine.facts) == ((256,), library.facts)
+def test_profiles_to_enroll_are_brought_to_the_library_or_refused(single):
+    model, fine = single.model_, recorded(bandwidth_hz=600e6, cells=512)
+    rows = joined_library(model, Holdings.of(fine)).rows
+    assert (len(rows), rows.facts) == (len(model.library) + len(fine), model.library.rows.facts)
     with pytest.raises(RangeguardError, match="shows less than the library does"):
-        to_library(recorded(bandwidth_hz=320e6, cells=160), library)
+        joined_library(model, Holdings.of(recorded(bandwidth_hz=320e6, cells=160)))
 
 
 @pytest.mark.parametrize(
@@ -199,6 +226,9 @@ def test_profiles_to_enroll_are_brought_to_the_library_or_refused():
     ],
 )
 def test_what_cannot_be_brought_together_is_refused(forgetful, library, field, message):
-    model = replace(forgetful.model_, geometry=Geometry(256, **library))
+    own = Geometry(256, **library)
+    model = replace(
+        forgetful.model_, scorer=replace(forgetful.model_.scorer, geometry=own, inner=own)
+    )
     with pytest.raises(RangeguardError, match=message):
-        adapt(model, Geometry(**{"cells": 256} | field), None)
+        remade(model, Geometry(**{"cells": 256} | field))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from rangeguard import Profiles
-from rangeguard.validation.blocks import hold_out, independent_units
+from rangeguard.validation.blocks import hold_out, independent_groups
 
 
 @pytest.fixture
@@ -78,4 +78,4 @@ def test_the_pieces_of_one_track_are_one_unit(library):
     one_pass = library[:240].replace(tracks=np.zeros(240))
     held = hold_out(one_pass)
     assert len(np.unique(held.blocks)) > 6
-    assert len(np.unique(independent_units(one_pass, held))) == 2
+    assert len(np.unique(independent_groups(one_pass, held))) == 2

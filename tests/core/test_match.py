@@ -12,7 +12,7 @@ from rangeguard.detectors.match.learned import RIDGE, Adapted
 from rangeguard.detectors.match.residual import Residual
 from rangeguard.detectors.match.templates import FAR, UNUSABLE, Bank
 from rangeguard.detectors.match.view import Tags
-from rangeguard.detectors.match.weighing import NoiseAllowance, by_separation, normalised
+from rangeguard.detectors.match.weighing import by_separation, normalised
 from rangeguard.graph import compile_rule, compute
 from rangeguard.metrics import auc, evaluate
 from rangeguard.signal.clutter import with_noise
@@ -127,13 +127,6 @@ def test_shares_follow_the_square_of_the_deflection_past_three_tenths_of_the_bes
     gaps = {"near": 1, "far": 2, "backwards": -3}
     shares = by_separation({k: base + gap * is_stranger for k, gap in gaps.items()}, is_stranger)
     assert normalised(shares) == pytest.approx({"near": 0.16 / 2.12, "far": 1.96 / 2.12}, rel=1e-4)
-
-
-def test_the_noise_allowance_follows_the_rise_and_stops_where_it_was_last_measured():
-    noise = np.linspace(0.01, 6, 600)
-    allowance = NoiseAllowance.fit(np.zeros(50), np.zeros(50), np.ceil(noise), noise)
-    allowed = compute(lambda x: allowance.at(x[:, 0]), np.array([[-1.0], [2.505], [40.0]]))
-    np.testing.assert_allclose(allowed, [0, 3, 6], atol=0.02)
 
 
 def test_the_shipped_weights_are_small():
@@ -262,7 +255,15 @@ def test_unknown_examples_raise_their_own_type_and_spare_the_known(fleet, librar
 
 def test_labels_given_as_y_are_used(library):
     bare = Match().fit(library.profiles, library.labels)
-    assert np.mean(np.unique(library.labels)[bare.held_out_type_] == library.labels) > 0.95
+    assert (
+        np.mean(
+            np.unique(library.labels)[
+                bare.held_out(library.profiles, np.arange(len(library)))["shortlist"][:, 0]
+            ]
+            == library.labels
+        )
+        > 0.95
+    )
 
 
 def test_a_type_that_differs_only_in_its_second_channel_is_a_stranger(library, field):
@@ -284,8 +285,16 @@ def test_with_the_trackers_aspect_only_the_library_near_it_counts(library):
                 aspect_deg=aspects)
         for aspects in (library.aspect_deg[rows], np.full(len(rows), 38.0), rows * np.nan)
     )  # fmt: skip
-    assert np.median(wrong) > np.quantile(match.held_out_novelty_, 0.95) > np.median(right)
-    assert np.median(unsaid) < np.quantile(match.held_out_novelty_, 0.5)
+    assert (
+        np.median(wrong)
+        > np.quantile(
+            match.held_out(library.profiles, np.arange(len(library.profiles)))["novelty"], 0.95
+        )
+        > np.median(right)
+    )
+    assert np.median(unsaid) < np.quantile(
+        match.held_out(library.profiles, np.arange(len(library.profiles)))["novelty"], 0.5
+    )
 
 
 @pytest.mark.parametrize("options", [{"templates": 0}, {"views": "detail,colour"}])

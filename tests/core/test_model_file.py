@@ -41,7 +41,7 @@ def test_stored_files_still_enroll(folder, method):
     assert rejector.types == ["a", "b", "new"]
 
 
-def test_a_file_of_format_1_is_saved_whole_as_format_2(tmp_path):
+def test_a_file_of_format_1_is_saved_whole_in_todays_format(tmp_path):
     old, profiles = (
         Rejector.load(FORMAT_1 / "match.rg"),
         np.load(FORMAT_1 / "expected.npz")["profiles"],
@@ -50,7 +50,7 @@ def test_a_file_of_format_1_is_saved_whole_as_format_2(tmp_path):
     new = Rejector.load(tmp_path / "m.rg")
     assert (new.decide(profiles).p_value == old.decide(profiles).p_value).all()
     assert [each.label for each in new.model_.coverage] == ["a", "b"]
-    assert set(new.model_.parameters) == {"templates"}
+    assert set(new.model_.scorer.parameters) == {"templates"}
     assert set(new.decide(profiles).reason) == {"", "novel"}
 
 
@@ -58,11 +58,12 @@ def test_a_saved_model_keeps_everything(fitted, model_path, library):
     loaded = Rejector.load(model_path)
     assert (loaded.types, loaded.threshold) == (fitted.types, fitted.threshold)
     assert (loaded.expected_catch, loaded.type_rates) == (fitted.expected_catch, fitted.type_rates)
-    assert loaded.model_.memory.known.facts == library.facts
+    assert loaded.model_.library.known.facts == library.facts
     for name, values in library.columns.items():
-        assert (loaded.model_.memory.known.columns[name] == values).all()
+        assert (loaded.model_.library.known.columns[name] == values).all()
+    assert loaded.model_.id == fitted.model_.id != fitted.model_.at_rate(0.1).id
     assert loaded.model_.provenance[0]["profiles"] == len(library)
-    assert (loaded.model_.memory.known.profiles == library.profiles).all()
+    assert (loaded.model_.library.known.profiles == library.profiles).all()
 
 
 @given(st.integers(0, 10**9), st.integers(1, 255), st.sampled_from(["head", "body", "cut"]))
@@ -107,12 +108,9 @@ def test_a_wrong_description_is_refused(tmp_path, key, value):
 @pytest.mark.parametrize(
     "name",
     [
-        *(
-            f"library.{each}"
-            for each in ("profiles", "labels", "tracks", "blocks", "folds", "order")
-        ),
-        *(f"calibration.{each}" for each in ("blocks", "types", "units")),
-        "self_test.stranger_types",
+        *(f"library.{each}" for each in ("profiles", "labels", "tracks", "roles", "origins")),
+        *(f"blocks.{each}" for each in ("blocks", "folds", "order")),
+        *(f"table.{each}" for each in ("role", "passes", "types", "groups", "shortlist")),
     ],
 )
 def test_arrays_that_do_not_fit_together_are_refused(model_path, tmp_path, name, change):
@@ -134,7 +132,7 @@ def test_a_network_with_a_weight_missing_is_an_error_in_enroll(tmp_path):
 
 def test_a_newer_format_asks_for_an_upgrade(fitted, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(model_file, "FORMAT_VERSION", 3)
+        patch.setattr(model_file, "FORMAT_VERSION", model_file.FORMAT_VERSION + 1)
         fitted.save(tmp_path / "m.rg")
     with pytest.raises(RangeguardError, match="upgrade"):
         Rejector.load(tmp_path / "m.rg")
@@ -147,7 +145,8 @@ def test_a_graph_that_could_do_more_than_arithmetic_is_refused(rejector, tmp_pat
         onnx.external_data_helper.set_external_data(graph.graph.initializer[0], "other.bin")
     else:
         graph.graph.node[0].op_type = "Loop"
-    rejector.model_ = replace(rejector.model_, program=Program(graph.SerializeToString()))
+    scorer = replace(rejector.model_.scorer, stages={"method": Program(graph.SerializeToString())})
+    rejector.model_ = replace(rejector.model_, scorer=scorer)
     rejector.save(tmp_path / "m.rg")
     with pytest.raises(RangeguardError, match=cause):
         Rejector.load(tmp_path / "m.rg")

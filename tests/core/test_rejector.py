@@ -82,10 +82,13 @@ def test_enroll_from_a_saved_model_equals_a_fit_on_all_the_files(fleet, field, t
     assert (enrolled.decide(field[::9]).p_value == refitted.decide(field[::9]).p_value).all()
 
 
-def test_enroll_says_that_it_replaces_a_field_threshold(rejector, library, field):
-    rejector.calibrate(field[np.isin(field.labels, rejector.types)])
-    with pytest.warns(UserWarning, match="repeat `calibrate`"):
-        rejector.enroll(field[:20])
+def test_enroll_keeps_a_field_threshold(rejector, fleet, field):
+    known = field[np.isin(field.labels, rejector.types)]
+    blurred = known.replace(profiles=known.profiles + np.roll(known.profiles, 6, axis=1))
+    is_first, train = np.arange(len(known)) // 5 % 2 == 0, fleet[0]
+    rejector.calibrate(blurred[is_first], 0.1).enroll(train[train.labels == train.labels[-1]])
+    assert len(rejector.types) == 6
+    assert rejector.decide(blurred[~is_first]).unknown.mean() < 0.2
 
 
 def test_a_refused_enroll_leaves_the_model_as_it_was(rejector, library):
@@ -138,10 +141,10 @@ def test_calibrating_on_one_pass_claims_nothing(rejector, field, tracks):
 
 def test_a_fitted_model_owns_its_data(library):
     buffer = library[:240].copy()
-    memory = Rejector().fit(buffer, self_test=False).model_.memory
+    library_kept = Rejector().fit(buffer, self_test=False).model_.library
     buffer.profiles[:], buffer.labels[:] = 1, "x"
-    assert (memory.known.profiles == library.profiles[:240]).all()
-    assert (memory.known.labels == library.labels[:240]).all()
+    assert (library_kept.known.profiles == library.profiles[:240]).all()
+    assert (library_kept.known.labels == library.labels[:240]).all()
 
 
 def test_remove_takes_a_type_and_its_profiles_out_of_the_file(run, model_path, library, field):

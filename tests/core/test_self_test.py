@@ -4,14 +4,15 @@ import numpy as np
 import pytest
 
 from rangeguard import Profiles, RangeguardError, Rejector, read
-from rangeguard.calibration.levelling import level
-from rangeguard.model.outlook import outlook
+from rangeguard.calibration.allowances import fit_allowances
+from rangeguard.model.summary import summary
 from rangeguard.signal.clutter import with_noise
 from rangeguard.simulate import simulate
+from rangeguard.validation.table import KNOWN, STRANGER, Table
 
 
 def said(rejector):
-    return "\n".join(outlook(rejector.model_, rejector.false_alarm))
+    return "\n".join(summary(rejector.model_))
 
 
 def caught(rejector, field):
@@ -60,7 +61,19 @@ def test_the_fit_says_what_its_rate_covers(library):
     ) in said(Rejector("lof").fit(seen, self_test=False))
 
 
-def test_levelling_gives_each_type_the_rate_and_leaves_like_types_alone():
+def trials(novelty, closest, role=KNOWN, clarity=20.0, **known):
+    count = len(novelty)
+    scores = {
+        "novelty": novelty,
+        "shortlist": np.full(count, closest)[:, None],
+        "affinity": np.zeros((count, 1)),
+        "clarity": np.full(count, clarity),
+        "reason": np.zeros(count, int),
+    }
+    return Table.of(scores, role, **{"types": closest, "groups": np.arange(count) // 10} | known)
+
+
+def test_allowances_give_each_type_the_rate_and_leave_like_types_alone():
     rng = np.random.default_rng(0)
     types = np.repeat(np.arange(4), [3000, 3000, 3000, 200])
 
@@ -68,13 +81,41 @@ def test_levelling_gives_each_type_the_rate_and_leaves_like_types_alone():
         blocks = np.repeat(rng.normal(size=len(types) // 10), 10)
         return 0.5 * blocks + rng.normal(size=len(types)) + np.array([0, 0, 1, 2])[types]
 
-    blocks, is_thin = np.arange(len(types)) // 10, np.arange(4) == 3
-    offsets, held = level(scores(), types, types, blocks, np.ones(4, bool), is_thin)
+    table = Table.joined([trials(scores(), types), trials(scores() + 10, types, STRANGER)])
+    allowances, held = fit_allowances(table, np.arange(4) == 3, 0.05)
+    offsets, threshold = allowances.offsets, np.quantile(held[:9000], 0.95)
     assert offsets[:3] == pytest.approx([0, 0, 1], abs=0.15)
-    rejected = np.mean([scores() - offsets[types] > np.quantile(held, 0.95) for _ in range(20)], 0)
+    rejected = np.mean([scores() - offsets[types] > threshold for _ in range(20)], 0)
     rates = np.bincount(types, rejected) / np.bincount(types)
     assert rates[:3] == pytest.approx(0.05, abs=0.015)
     assert 0.005 < rates[3] < 0.07
+
+
+def test_a_thin_type_gets_no_allowance_that_lets_many_strangers_in():
+    rng, types = np.random.default_rng(0), np.repeat([0, 1], [3000, 100])
+    known = trials(rng.normal(size=3100) + 5 * types, types)
+    strangers = trials(rng.normal(4, 1, 1000), np.arange(1000) % 2, STRANGER)
+    allowances, _ = fit_allowances(Table.joined([known, strangers]), np.array([False, True]), 0.05)
+    assert allowances.offsets[1] > 0
+    assert (
+        np.mean(allowances.apply(strangers.novelty, strangers.closest, strangers.clarity) > 1.645)
+        > 0.94
+    )
+
+
+def test_p_values_are_uniform_at_every_clarity():
+    rng, clarity = np.random.default_rng(0), np.linspace(0, 19, 6000)
+
+    def in_noise(clarity):
+        return rng.normal(3 - 0.15 * clarity, 0.4 + 0.03 * clarity)
+
+    clean = trials(rng.normal(size=4000), 0)
+    noisy = trials(in_noise(clarity), 0, clarity=clarity, snr_db=5.0)
+    table = Table.joined([clean, noisy, trials(np.full(9, 9.0), 0, STRANGER)])
+    allowances, _ = fit_allowances(table, np.array([False]), 0.05)
+    for each in (np.full(5000, 3.0), np.full(5000, 12.0)):
+        novelty = allowances.apply(in_noise(each), np.zeros(5000, int), each)
+        assert np.quantile(novelty, [0.5, 0.95]) == pytest.approx([0, 1.645], abs=0.15)
 
 
 def test_a_type_of_20_tracks_beside_others_of_80_keeps_the_rate():
@@ -92,7 +133,7 @@ def test_a_type_too_thin_to_level_gets_its_own_rate_and_leaves_the_threshold(
     name, before = np.unique(field.labels)[5], caught(rejector, field)
     rejector.enroll(fleet[0][fleet[0].labels == name][:10])
     thin = [each for each in rejector.type_rates if each.needed]
-    assert [(each.label, each.needed) for each in thin] == [(name, 90)]
+    assert [(each.label, each.needed) for each in thin] == [(name, 110)]
     got = rejector.decide(field[field.labels == name]).unknown.mean()
     assert thin[0].interval[0] <= got <= thin[0].interval[1]
     assert f"Too thin: {name}, " in said(rejector)
@@ -116,8 +157,15 @@ def test_faint_strangers_are_too_faint_and_clean_vehicles_are_judged(vehicles):
     assert np.isfinite(faint.novelty).all()
 
 
-def test_the_vehicles_catch_is_foreseen(vehicles):
-    assert vehicles[0].expected_catch == pytest.approx(caught(*vehicles), abs=0.1)
+def test_the_expected_catch_is_that_of_real_refits_without_each_type(vehicles):
+    library = vehicles[0].model_.library.known
+    refits = (
+        (Rejector().fit(library[library.labels != name]), library[library.labels == name])
+        for name in vehicles[0].types
+    )
+    assert vehicles[0].expected_catch == pytest.approx(
+        np.mean([caught(*each) for each in refits]), abs=0.1
+    )
 
 
 @pytest.mark.parametrize("has_labels", [True, False])

@@ -5,11 +5,11 @@ import pytest
 from scipy.stats import norm, t
 
 from rangeguard import Profiles, RangeguardError
-from rangeguard.calibration.conformal import Calibration
+from rangeguard.calibration.conformal import Conformal
 from rangeguard.core.decisions import CORRUPT, JUDGED, NO_TARGET, TOO_FAINT, Decisions
 from rangeguard.tracking.persistence import Persistence, normal_scores
-from rangeguard.tracking.sequential import Boundary, advance
-from rangeguard.tracking.tracks import Tracks
+from rangeguard.tracking.step import SURPLUS, VOTES, TrackTest, along_first_axis
+from rangeguard.tracking.tracks import TrackNames, Tracks
 
 
 def known_tracks(rng, count, length, lasting=0.35, fading=0.35, decay=0.6):
@@ -23,16 +23,24 @@ def known_tracks(rng, count, length, lasting=0.35, fading=0.35, decay=0.6):
 
 
 def calibration(novelty):
-    return Calibration(novelty.ravel(), np.indices(novelty.shape)[0].ravel(), "tracks")
+    passes = np.indices(novelty.shape)[0].ravel()
+    return Conformal(novelty.ravel(), passes, passes)
 
 
-def lifelong_p_values(held, novelty, rate):
-    boundary, surplus, peak, peaks = Boundary.of(held, rate), 0.0, 0.0, []
-    for length, evidence in enumerate(normal_scores(held.p_values(novelty)).T, 1):
-        excess = boundary.excess(evidence, np.minimum)
-        surplus, peak = advance(surplus, peak, excess, length, np.maximum, np.log)
-        peaks.append(peak)
-    return boundary.p_values(np.transpose(peaks))
+def lifelong_reasons(held, novelty, rate):
+    """(tracks, length): the verdict after each profile."""
+    test, evidence = TrackTest.of(held, rate), normal_scores(held.p_values(novelty.T))
+    judged, chances = np.zeros(evidence.shape, int), np.ones((*evidence.shape, 1))
+    states = test.step(
+        np.zeros(VOTES + 1), evidence, judged + 1.0, judged, chances, along_first_axis
+    )
+    return named(test.verdict(states.reshape(-1, VOTES + 1))).reason.reshape(evidence.shape).T
+
+
+def named(verdict):
+    label = np.array(["a", "b", ""])[verdict["type"]]
+    scores = (verdict[name] for name in ("novelty", "p_value", "unknown"))
+    return Decisions(*scores, label, set_aside=verdict["set_aside"], chances=verdict["chances"])
 
 
 @pytest.fixture(scope="module")
@@ -40,50 +48,87 @@ def held():
     return calibration(known_tracks(np.random.default_rng(0), 2000, 12))
 
 
-def decide(held, p_values, set_aside=JUDGED, labels="a"):
+def windows(p_values, set_aside=JUDGED, types=0, chance=1.0, faint=0.25):
     p_values = np.array(p_values, dtype=float)
-    labels = np.broadcast_to(labels, p_values.shape)
-    decisions = Decisions(1 - p_values, p_values, p_values <= 0.05, labels, None, set_aside)
-    data = Profiles(np.ones((len(p_values), 32)), tracks=["x"] * len(p_values))
-    return Tracks().add(data, decisions).decide(held, 0.05)
+    types = np.broadcast_to(types, p_values.shape)[:, None]
+    named = {"shortlist": types, "chances": np.full(types.shape, chance)}
+    named["weight"] = np.select(
+        [np.equal(set_aside, JUDGED), np.equal(set_aside, TOO_FAINT)], [1, faint]
+    )
+    return Decisions(
+        1 - p_values, p_values, p_values <= 0.05, types, None, np.array(set_aside), **named
+    )
+
+
+def decide(held, *arguments, **keywords):
+    tracks, decisions = Tracks(TrackTest.of(held, 0.05), 2), windows(*arguments, **keywords)
+    tracks.add(["x"] * len(decisions), decisions)
+    return named(tracks.test.verdict(tracks.all[0]))
 
 
 def test_the_variance_of_a_mean_is_the_mean_of_the_correlations():
-    persistence = Persistence(0.3, 0.4, 0.8, units=20, most_evidence=3)
+    persistence = Persistence(0.3, 0.4, 0.8, groups=20, most_evidence=3)
     for length in (1, 2, 7):
         lags = np.abs(np.subtract.outer(range(length), range(length)))
         expected = np.where(lags, 0.3 + 0.4 * 0.8**lags, 1).mean()
         assert persistence.variance(np.array(length)) == pytest.approx(expected)
     spread = math.sqrt(expected * 21 / 20)
-    assert persistence.p_values(np.array(1.2), np.array(7)) == pytest.approx(t.sf(1.2 / spread, 19))
+    assert persistence.exceeded(0.03, expected) == pytest.approx(t.isf(0.03, 19) * spread)
 
 
 @pytest.mark.parametrize("rate", [0.05, 0.01])
-@pytest.mark.parametrize("length", [1, 4, 12, 200])
-def test_whole_tracks_of_any_length_are_rejected_at_the_asked_rate(held, length, rate):
-    field = known_tracks(np.random.default_rng(1), 10_000, length)
-    means = normal_scores(held.p_values(field)).mean(axis=1)
-    p_values = Persistence.of(held, rate).p_values(means, np.array(length))
-    assert np.mean(p_values <= rate) == pytest.approx(rate, rel=0.3)
+@pytest.mark.parametrize("length", [8, 12, 200])
+def test_settled_tracks_of_any_length_are_not_known_at_about_the_asked_rate(held, length, rate):
+    field = known_tracks(np.random.default_rng(1), 6000, length)
+    assert np.mean(lifelong_reasons(held, field, rate)[:, -1] != "") == pytest.approx(rate, rel=0.3)
 
 
 @pytest.mark.parametrize("rate", [0.05, 0.01])
 def test_the_rate_holds_over_a_life_longer_than_the_simulated_one(held, rate):
     field = known_tracks(np.random.default_rng(2), 3000, 1000)
-    assert 0.25 * rate < np.mean(lifelong_p_values(held, field, rate)[:, -1] <= rate) < 1.2 * rate
+    assert 0.6 * rate < np.mean(lifelong_reasons(held, field, rate)[:, -1] == "novel") < 1.2 * rate
 
 
 def test_a_long_known_past_does_not_hide_a_swap(held):
     field = known_tracks(np.random.default_rng(3), 200, 560)
     field[:, 500:] *= math.exp(3)
-    rejected = lifelong_p_values(held, field, 0.05) <= 0.05
-    assert np.median((~rejected[:, 500:]).sum(axis=1)) < 15
+    is_rejected = lifelong_reasons(held, field, 0.05) == "novel"
+    assert np.median((~is_rejected[:, 500:]).sum(axis=1)) < 15
 
 
-def test_the_sums_by_hand():
-    surplus, peak = advance(0.0, 0.0, 2.0, 1)
-    assert (surplus, peak) == (2, pytest.approx(2 / math.log(5)))
-    assert advance(surplus, peak, -3.0, 2) == (0, peak)
+def test_a_stranger_is_undecided_until_it_is_novel_and_a_friend_is_soon_known(held):
+    friends = known_tracks(np.random.default_rng(4), 1000, 30)
+    strangers = lifelong_reasons(held, friends * math.exp(2.7), 0.05)
+    assert (strangers == "").any(axis=1).mean() < 0.1
+    assert (strangers[:, 0] == "undecided").mean() > 0.9
+    assert (strangers[:, -1] == "novel").mean() > 0.95
+    assert (lifelong_reasons(held, friends, 0.05)[:, 7] == "").mean() > 0.9
+
+
+def test_the_surplus_is_pages_sum(held):
+    test, state, surplus = TrackTest.of(held, 0.05), np.zeros((1, VOTES + 1)), 0.0
+    for evidence in test.allowance + np.array([0.5, -2, 0.25, 0.5, -0.1]):
+        state = test.step(
+            state, np.array([evidence]), np.ones(1), np.array([JUDGED]), np.ones((1, 1))
+        )
+        surplus = max(surplus + evidence - test.allowance, 0)
+        assert state[0, SURPLUS] == pytest.approx(surplus)
+    assert surplus == pytest.approx(0.65)
+
+
+def test_batches_of_any_size_leave_the_same_states(held):
+    rng, test = np.random.default_rng(0), TrackTest.of(held, 0.05)
+    decisions = windows(rng.random(200) ** 3, rng.choice(4, 200), rng.choice(2, 200), 0.8)
+    names, whole, singly = rng.choice(list("abcdefg"), 200), Tracks(test, 2), Tracks(test, 2)
+    each = [singly.follow(names[[row]], decisions, np.array([row]))[0] for row in range(200)]
+    np.testing.assert_allclose(whole.follow(names, decisions), each, atol=1e-4)
+    assert list(whole.states) == list(dict.fromkeys(names))
+
+
+def test_a_long_track_is_surer_of_its_type_but_not_as_if_its_profiles_were_independent(held):
+    single, long = (decide(held, [0.5] * count, chance=0.7).confidence[0] for count in (1, 50))
+    assert single == pytest.approx(0.7, abs=0.01)
+    assert 0.8 < long < 0.95
 
 
 def test_blocks_of_one_profile_show_no_averaging():
@@ -94,40 +139,28 @@ def test_a_model_that_cannot_reject_a_track_says_so():
     with pytest.raises(RangeguardError, match="needs 19 held-out blocks and the model has 10"):
         Persistence.of(calibration(np.arange(100.0).reshape(10, 10)), 0.05)
     with pytest.raises(RangeguardError, match="too few held-out profiles to reject any track"):
-        Boundary.of(calibration(np.arange(40.0)[:, None]), 0.05)
+        TrackTest.of(calibration(np.arange(20.0)[:, None]), 0.05)
 
 
 def test_empty_and_corrupt_windows_are_no_evidence(held):
     alone = decide(held, [0.5, 0.3])
-    mixed = decide(held, [1e-4, 0.5, 1e-4, 0.3], [CORRUPT, 0, NO_TARGET, 0], list("baba"))
-    assert mixed.novelty == alone.novelty == pytest.approx(norm.isf(0.3) / 2)
+    mixed = decide(held, [1e-4, 0.5, 1e-4, 0.3], [CORRUPT, 0, NO_TARGET, 0], [1, 0, 1, 0])
+    assert [*mixed.novelty, *alone.novelty] == pytest.approx([norm.isf(0.3) / 2] * 2)
     assert (mixed.p_value, mixed.label, mixed.reason) == (alone.p_value, "a", "")
-
-
-def test_disagreement_on_the_type_counts_beyond_what_is_usual(held):
-    def with_closest(pattern):
-        closest = np.resize(pattern, len(held.novelty))
-        return Calibration(held.novelty, held.blocks, "tracks", closest=closest)
-
-    steady, twins, p_values = with_closest([0]), with_closest([0, 1]), [0.1] * 4
-    agreeing, split = (decide(steady, p_values, labels=list(each)) for each in ("aaaa", "abab"))
-    assert split.novelty - agreeing.novelty == pytest.approx(0.3 / 2)
-    assert split.p_value < agreeing.p_value - 0.01
-    for usual in (twins, held):
-        found = decide(usual, p_values, labels=list("abab")).p_value
-        assert found == pytest.approx(agreeing.p_value, abs=0.005)
 
 
 def test_a_short_disturbance_does_not_reject_a_track(held):
     field = np.ones((1, 100))
     field[:, 60:66] = np.inf
-    assert lifelong_p_values(held, field, 0.05).min() > 0.05
+    assert "novel" not in lifelong_reasons(held, field, 0.05)
 
 
 def test_faint_windows_give_some_evidence(held):
-    assert decide(held, [0.001] * 8, TOO_FAINT).reason == "novel"
+    assert decide(held, [0.001] * 8, TOO_FAINT, faint=0.9).reason == "novel"
     mixed = decide(held, [0.001] + [0.5] * 4, [JUDGED] + [TOO_FAINT] * 4)
     assert mixed.novelty == pytest.approx(norm.isf(0.001) / 2)
+    assert decide(held, [0.5] * 8, TOO_FAINT, faint=0.5).reason == ""
+    assert decide(held, [0.5] * 80, TOO_FAINT, faint=0.1).reason == "too-faint"
 
 
 @pytest.mark.parametrize(
@@ -151,7 +184,7 @@ def test_two_targets_under_one_name_are_refused_across_batches(column):
     def batch(name, first_row):
         return Profiles(np.ones((2, 32)), tracks=[1, 2], first_row=first_row, **{column: name})
 
-    decisions = Decisions(np.zeros(2), np.ones(2), np.zeros(2, bool), np.array(["a", "a"]))
-    tracks = Tracks().add(batch(["a", "b"], 0), decisions)
+    names = TrackNames()
+    names.of(batch(["a", "b"], 0))
     with pytest.raises(RangeguardError, match=r"row 3 \(from 0\) gives track '2' a second"):
-        tracks.add(batch(["a", "c"], 2), decisions)
+        names.of(batch(["a", "c"], 2))

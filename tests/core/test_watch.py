@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from rangeguard import Profiles, watch
-from rangeguard.calibration.conformal import Calibration
+from rangeguard.calibration.conformal import Conformal
 from rangeguard.watch import Watcher
 from rangeguard.watch.drift import DriftAlarm, Pass
 
@@ -138,7 +138,7 @@ def test_each_reason_is_counted_apart(fitted, library):
 @pytest.fixture
 def alarm():
     novelty = np.random.default_rng(0).normal(size=2000)
-    return DriftAlarm(Calibration(novelty, np.arange(2000), "tracks"), 0.05)
+    return DriftAlarm(Conformal(novelty, np.arange(2000), np.arange(2000)), 0.05)
 
 
 @pytest.mark.parametrize(("rate", "expected"), [(0.05, None), (0.2, "above"), (0.002, "below")])

@@ -1,22 +1,18 @@
 """Conformal p-values from the novelty of known profiles that the model was not fitted on."""
 
 import math
-from dataclasses import dataclass, field
-from typing import Self
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from rangeguard.core.decisions import Tensor
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array
-from rangeguard.validation.blocks import HoldOut
+from rangeguard.graph.dispatch import lookup
 
-# The rate at which the clustering of rejections is measured as well.
+# A few rejections show little of how they cluster, so that is measured at this rate or more.
 COMMON_RATE = 0.1
-# A held-out block leaves a hole in an evenly recorded library, twice as wide as those that the
-# field falls into. Simulated aircraft recorded so get half the asked rate.
-EVEN_LIBRARY = 0.5
-# Where the rate rejects up to this many blocks' worth, each block counts as one observation.
-FEW_REJECTED_BLOCKS = 2
 
 
 def needed_for(false_alarm: float) -> int:
@@ -28,52 +24,24 @@ def needed_for(false_alarm: float) -> int:
     return math.ceil(1 / false_alarm - 1e-9) - 1
 
 
-@dataclass(eq=False)
-class Calibration:
-    """Held-out novelty, type by type and block by block, each block in track order."""
+@dataclass(frozen=True, eq=False)
+class Conformal:
+    """The held-out novelty that sets the threshold, pass by pass, each pass in track order."""
 
     novelty: Array
-    blocks: Array
-    """Each score's track, aspect sector or run."""
-    kind: str
-    types: Array | None = None
-    """Each score's true type, as an index into the sorted names."""
-    closest: Array | None = None
-    """The type that the model gave it."""
-    units: Array | None = None
-    """Scores of different units are independent: individuals, or by default the blocks."""
-    set_aside: float = 0.0
-    """The share of the held-out profiles that could not be judged, and so have no score here."""
+    passes: Array
+    groups: Array
+    """Scores of different groups are independent."""
     is_from_field: bool = False
     """Whether the whole library judged these profiles, as it will the field's."""
-    _ranked: Array = field(init=False, repr=False)
 
-    def __post_init__(self) -> None:
-        self._ranked = np.sort(self.novelty)
-
-    @classmethod
-    def of(
-        cls,
-        novelty: Array,
-        hold_out: HoldOut,
-        types: Array | None = None,
-        closest: Array | None = None,
-        set_aside: float = 0.0,
-        units: Array | None = None,
-    ) -> Self:
-        """From arrays with one entry for each row of the hold-out."""
-        order = hold_out.order
-        types, closest = (None if each is None else each[order] for each in (types, closest))
-        blocks, units = hold_out.passes[order], (hold_out.blocks if units is None else units)[order]
-        return cls(novelty[order], blocks, hold_out.kind, types, closest, units, set_aside)
+    @cached_property
+    def _ranked(self) -> Array:
+        return np.sort(self.novelty)
 
     @property
-    def block_count(self) -> int:
-        return len(np.unique(self.blocks))
-
-    @property
-    def unit_count(self) -> int:
-        return self.block_count if self.units is None else len(np.unique(self.units))
+    def group_count(self) -> int:
+        return len(np.unique(self.groups))
 
     def require_enough_for(self, false_alarm: float) -> None:
         if len(self.novelty) < needed_for(false_alarm):
@@ -82,30 +50,35 @@ class Calibration:
                 "held-out profiles, more than this model has; calibrate it on more"
             )
 
-    def p_values(self, novelty: Array) -> Array:
+    @cached_property
+    def p_values_by_rank(self) -> Array:
         """(1 + held-out scores at least as high) / (1 + held-out scores)."""
-        count = len(self._ranked) + 1
-        return np.asarray((count - self._ranked.searchsorted(novelty)) / count)
+        count = len(self.novelty) + 1
+        return np.arange(count, 0, -1) / count
+
+    def ranks(self, novelty: Tensor) -> Tensor:
+        """How many held-out scores lie below each of these."""
+        return np.searchsorted(self._ranked, novelty)
+
+    def p_values(self, novelty: Tensor) -> Tensor:
+        return lookup(self.p_values_by_rank, self.ranks(novelty))
 
     def threshold(self, false_alarm: float) -> float:
         """The novelty above which the p-value is at most the rate."""
-        count = len(self._ranked) + 1
-        rejected = int((np.arange(1, count) / count <= false_alarm).sum())
+        rejected = int(self.p_values_by_rank[::-1].searchsorted(false_alarm, "right"))
         return float(self._ranked[-rejected]) if rejected else math.inf
 
     def interval(self, false_alarm: float) -> tuple[float, float]:
-        """A 95% interval on the true false-alarm rate, for targets like the held-out ones."""
-        # A few rejections show little of how they cluster; the higher scores together show more.
-        common = self.novelty >= self.threshold(max(false_alarm, COMMON_RATE))
-        is_rejected = self.novelty >= self.threshold(false_alarm)
-        units = self.blocks if self.units is None else self.units
-        count = min(effective_count(events, units) for events in (is_rejected, common))
-        if not self.is_from_field:
-            # A library's rarest rejections are whole blocks in its gaps, too few to show as such.
-            blocks = len(np.unique(units))
-            count = min(count, blocks * max(1, false_alarm * blocks / FEW_REJECTED_BLOCKS))
-        low, high = _clopper_pearson(float(is_rejected.mean()), count)
-        return low if self.is_from_field else low * EVEN_LIBRARY, high
+        """A 95% interval on the true false-alarm rate, for targets like the held-out ones.
+
+        A library's gaps are not those that the field falls into, so there each group counts as
+        one observation, however little its profiles agree.
+        """
+        count = float(self.group_count if self.group_count > 1 else 0)
+        if self.is_from_field:
+            common = self.novelty >= self.threshold(max(false_alarm, COMMON_RATE))
+            count = effective_count(common, self.groups)
+        return _clopper_pearson(float(np.mean(self.novelty >= self.threshold(false_alarm))), count)
 
 
 def rate_interval(events: Array, blocks: Array | None = None) -> tuple[float, float]:

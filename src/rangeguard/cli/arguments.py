@@ -16,6 +16,9 @@ NewModel = Annotated[Path, typer.Option("--output", "-o", help="The model file t
 Seed = Annotated[int, typer.Option(help="Draws everything random.")]
 Device = Annotated[str, typer.Option(help="Where networks train: auto, cpu, cuda or cuda:N.")]
 ByTrack = Annotated[bool, typer.Option("--by-track", help="Decide on whole tracks.")]
+Coverage = Annotated[
+    float, typer.Option(help="How often the short list must hold a known target's own type.")
+]
 AspectError = Annotated[
     float | None,
     typer.Option(metavar="DEG", help="Use the tracker's aspect, which has this RMS error."),

@@ -10,6 +10,7 @@ from rangeguard.cli.arguments import (
     Cells,
     CellSize,
     Channels,
+    Coverage,
     ModelFile,
     Pulses,
     channel_names,
@@ -33,9 +34,10 @@ def export(
         bool, typer.Option("--elevation", help="Take each profile's elevation_deg.")
     ] = False,
     aspect_error: AspectError = None,
+    coverage: Coverage = 0.99,
 ) -> None:
     """Write one ONNX graph from raw profile to decision."""
-    from rangeguard.model.export import describe_export, export_model
+    from rangeguard.model.export import describe_export
     from rangeguard.rejector import Rejector
 
     require_writable(output)
@@ -43,5 +45,5 @@ def export(
     field = Rejector.load(model).for_field(
         cells, cell_size, channel_names(channels), elevation=elevation, aspect_error=aspect_error
     )
-    export_model(output, field.model_, field.false_alarm, by_track=by_track, pulses=pulses, iq=iq)
+    field.export(output, by_track=by_track, pulses=pulses, iq=iq, coverage=coverage)
     say(f"Wrote {output}: {describe_export(output)}")

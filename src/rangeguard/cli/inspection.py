@@ -1,7 +1,7 @@
 """The command that describes data or a model."""
 
 from collections.abc import Iterator, Sequence
-from math import isnan, nan
+from math import isnan
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -47,6 +47,7 @@ def _lines(rejector: "Rejector", path: Path) -> Iterator[str]:
     first, *rest = model_lines(rejector)
     yield from (f"{path}: {first}", *rest)
     yield f"Threshold: a novelty above {rejector.threshold:.4g} is unknown"
+    yield f"Id: {rejector.model_.id}"
     if settings := _settings(rejector):
         yield f"Settings: {settings}"
     for section in (_types, _history):
@@ -56,7 +57,7 @@ def _lines(rejector: "Rejector", path: Path) -> Iterator[str]:
 
 def _settings(rejector: "Rejector") -> str:
     chosen = {"preset": rejector.preset, "seed": rejector.seed or None, **(rejector.options or {})}
-    steps = ",".join(name for name, _ in rejector.model_.steps)
+    steps = ",".join(name for name, _ in rejector.model_.scorer.steps)
     chosen["preprocessing"] = steps or None
     return ", ".join(f"{name} {value}" for name, value in chosen.items() if value is not None)
 
@@ -68,9 +69,7 @@ def _types(rejector: "Rejector") -> Iterator[str]:
     if not model.coverage:
         yield f"Types: {', '.join(rejector.types) or 'none named'}"
         return
-    rates, test = rejector.type_rates, model.self_test
-    caught = [] if test is None else test.catch_by_type(rejector.threshold).tolist()
-    caught += [nan] * (len(rates) - len(caught))
+    rates, caught = rejector.type_rates, model.forecast.catch_by_type.tolist()
     columns = {
         "<Type": [each.label or "(no name)" for each in model.coverage],
         ">Profiles": [f"{each.profiles:,}" for each in model.coverage],

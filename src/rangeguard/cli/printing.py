@@ -29,8 +29,8 @@ def describe_model(rejector: "Rejector", path: Path) -> None:
 def model_lines(rejector: "Rejector") -> Iterator[str]:
     """What a model is, and what to expect of it."""
     from rangeguard.core.text import listing
-    from rangeguard.model.outlook import outlook
+    from rangeguard.model.summary import summary
 
     types = f"types {listing(rejector.types, most=12)}" if rejector.types else "no type names"
     yield f"{rejector.method}, {rejector.model_.geometry.describe_window()}, {types}"
-    yield from outlook(rejector.model_, rejector.false_alarm)
+    yield from summary(rejector.model_)

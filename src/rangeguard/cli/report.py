@@ -60,7 +60,7 @@ def report(
     for path, new in zip(paths, new_types, strict=True):
         write_native(new, path)
         say(f"Wrote {path}: {len(new):,} profiles")
-    if paths and rejector.model_.memory is not None:
+    if paths and rejector.model_.library is not None:
         # Several files without labels would otherwise take their file names as types.
         options = [] if rejector.types else ["--labels", "none"]
         arguments = shlex.join(map(str, [model, *paths, *options]))

@@ -17,6 +17,7 @@ from rangeguard.cli.arguments import (
     Cells,
     CellSize,
     Channels,
+    Coverage,
     Data,
     ModelFile,
     Pulses,
@@ -42,6 +43,7 @@ def score(
     by_track: ByTrack = False,
     allow_bad: AllowBad = False,
     aspect_error: AspectError = None,
+    coverage: Coverage = 0.99,
 ) -> None:
     """Decide on each profile, or on each track."""
     from rangeguard.core.decisions import NOVEL
@@ -62,6 +64,7 @@ def score(
             by_track=by_track,
             allow_bad=allow_bad,
             aspect_error=aspect_error,
+            coverage=coverage,
         )
     if tally.bad_profiles:
         note(f"bad profiles: {tally.bad_profiles:,}; `rangeguard inspect` lists them")

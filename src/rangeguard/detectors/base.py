@@ -27,11 +27,11 @@ class Library:
     hold_out: HoldOut | None = None
     """The blocks of `known`, for a method that cross-validates."""
     previous: Mapping[str, Array] | None = None
-    """When enrolling, the `state()` of the model being extended; `known` holds old and new."""
+    """The `state()` of the model that is being fitted again; `known` holds old and new."""
+    from_field: Array | None = None
+    """Which rows of `known` were recorded at the site."""
     aspect_error: float | None = None
     """If set, `rule` also takes `aspect_deg` (n,), a tracker's aspect with this error (RMS)."""
-    clutter_leak: float = 0.0
-    """The share of clutter windows that will get past the screen and reach the method."""
 
 
 class Detector(OutlierMixin, BaseEstimator):
@@ -45,7 +45,9 @@ class Detector(OutlierMixin, BaseEstimator):
     can_enroll: ClassVar[bool] = False
     """Whether `_fit` continues quickly from `Library.previous`."""
     cross_validates: ClassVar[bool] = False
-    """Whether `_fit` takes the whole library and sets `held_out_novelty_` and `held_out_type_`."""
+    """Whether `_fit` takes the whole library within seconds, and `held_out` scores its rows."""
+    trains_slowly: ClassVar[bool] = False
+    """Whether a fit takes too long to be repeated without each type."""
     uses_labels: ClassVar[bool] = False
     """Whether the types of the known profiles matter to `_fit`."""
     takes_channels: ClassVar[bool] = False
@@ -60,15 +62,16 @@ class Detector(OutlierMixin, BaseEstimator):
         """The scoring rule: `novelty` (n,), higher for unknown targets.
 
         Optionally also `features` (n, d), `expected` (n, cells), what x would look like if it were
-        known, `attention` (n, positions, positions) and `type` (n,), an index into the sorted
-        labels.
+        known, `attention` (n, positions, positions), and the types as indices into the sorted
+        labels: `shortlist` (n, k), likeliest first, with each one's `affinity`, or just `type`.
+        A `clarity` (n,), in dB, replaces the front end's, and must come from `held_out` too.
         """
         raise NotImplementedError
 
     def held_out(
         self, profiles: Array, rows: Array, *, as_strangers: bool = False
-    ) -> tuple[Array, Array]:
-        """For a method that cross-validates: the novelty and type of copies of the library's rows.
+    ) -> dict[str, Array]:
+        """If it cross-validates: `novelty`, `shortlist` and `affinity` of copies of library rows.
 
         The copies may be degraded. Each is scored without its row's fold or, `as_strangers`,
         without its row's type.
@@ -106,7 +109,10 @@ class Detector(OutlierMixin, BaseEstimator):
             known = known.replace(labels=np.asanyarray(y))
         self.fit_library(Library(known, None if unknown is None else self._validate(unknown)))
         self.program_ = compile_rule(self.rule, known.shape)
-        novelty = self.held_out_novelty_ if self.cross_validates else self._novelty(profiles)
+        if self.cross_validates:
+            novelty = self.held_out(profiles, np.arange(len(profiles)))["novelty"]
+        else:
+            novelty = self._novelty(profiles)
         self.offset_ = float(np.nanquantile(-novelty, TRAINING_SHARE_REJECTED))
         return self
 

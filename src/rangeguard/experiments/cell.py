@@ -11,12 +11,14 @@ from threadpoolctl import threadpool_limits
 from rangeguard.core.decisions import Decisions
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array, Profiles, concatenate
-from rangeguard.core.sampling import type_numbers
+from rangeguard.core.sampling import numbered, type_numbers
 from rangeguard.experiments.conditions import FITS, SIGNAL_TO_NOISE_DB, noisy, subsets
 from rangeguard.experiments.methods import Method
 from rangeguard.experiments.peers import Peer, undecided
 from rangeguard.experiments.split import Split, labels_of, thinned, track_names
 from rangeguard.rejector import Rejector
+from rangeguard.tracking.persistence import normal_scores
+from rangeguard.tracking.step import TrackTest
 from rangeguard.tracking.tracks import Tracks
 from rangeguard.validation.blocks import hold_out
 
@@ -120,13 +122,18 @@ def _fit_and_score(model: Rejector | Peer, cell: Cell, data: Split) -> Scores:
 
 
 def _by_track(model: Rejector | Peer, test: Profiles, decisions: Decisions) -> Decisions:
-    tracks = Tracks().add(test, decisions)
-    calibration = model.calibration_ if isinstance(model, Peer) else model.model_.calibration
-    # With too few held-out blocks for a threshold on tracks, they can still be ranked.
-    with suppress(RangeguardError):
-        if calibration is not None:
-            return tracks.decide(calibration, model.false_alarm)
-    return undecided(tracks.novelty)
+    held = model.conformal_ if isinstance(model, Peer) else model.model_.calibrator.conformal
+    names, evidence = test.columns["tracks"], decisions.novelty
+    if held is not None:
+        evidence = normal_scores(decisions.p_value)
+        # With too few held-out blocks for a threshold on tracks, they can still be ranked.
+        with suppress(RangeguardError):
+            tracks = Tracks(TrackTest.of(held, model.false_alarm), len(decisions.types))
+            tracks.add(names, decisions)
+            found = tracks.test.verdict(tracks.all[0])
+            return Decisions(found["novelty"], found["p_value"], found["unknown"], np.array(""))
+    numbers = numbered(names)
+    return undecided(np.bincount(numbers, evidence) / np.bincount(numbers))
 
 
 def _entries(condition: str, decisions: Decisions, types: Array) -> Scores:

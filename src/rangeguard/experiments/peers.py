@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from rangeguard.calibration.conformal import Calibration
+from rangeguard.calibration.conformal import Conformal
 from rangeguard.core.decisions import Decisions
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array, Profiles
@@ -65,16 +65,19 @@ class Peer:
             self.estimator.fit(library.profiles, library.labels)
         else:
             self.estimator.fit(library.profiles)
-        self.calibration_ = (
-            Calibration.of(self._novelty(known[rows]), held[rows]) if self.calibrate else None
-        )
+        self.conformal_ = None
+        if self.calibrate:
+            rows = held.order[rows[held.order]]
+            self.conformal_ = Conformal(
+                self._novelty(known[rows]), held.passes[rows], held.blocks[rows]
+            )
         return self
 
     def decide(self, data: Profiles) -> Decisions:
         novelty = self._novelty(data)
-        if self.calibration_ is None:
+        if self.conformal_ is None:
             return undecided(novelty)
-        p_value = self.calibration_.p_values(novelty)
+        p_value = self.conformal_.p_values(novelty)
         return Decisions(novelty, p_value, p_value <= self.false_alarm, np.full(len(data), ""))
 
     def _novelty(self, data: Profiles) -> Array:

@@ -2,9 +2,11 @@
 
 import math
 import os
-from collections.abc import Sequence
+import runpy
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cache, cached_property
+from importlib.metadata import distribution
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +15,6 @@ from google.protobuf.message import DecodeError
 
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array
-from rangeguard.graph.messages import protos
 
 INPUT = "profiles"
 
@@ -99,21 +100,19 @@ class Program:
         session = self._sessions.get(outputs) or self._start(outputs)
         given = {INPUT: np.asarray(profiles, dtype=np.float32), **inputs}
         feeds = {entry.name: _as_fed(given[entry.name]) for entry in session.get_inputs()}
-        rows = chunk_rows(math.prod(given[INPUT].shape[1:]))
-        rows *= 1 if len(self.graph) < CACHED_GRAPH_BYTES else 4
-        if len(profiles) > FEWEST_ROWS:
-            rows = min(rows, max(FEWEST_ROWS, PRODUCT_VALUES // self._outline.widest_product))
 
-        def run_chunk(start: int) -> list[Array]:
-            chunk = {name: values[start : start + rows] for name, values in feeds.items()}
-            results: list[Array] = session.run(outputs, chunk)
+        def run_chunk(rows: slice) -> list[Array]:
+            results: list[Array] = session.run(outputs, {k: v[rows] for k, v in feeds.items()})
             return results
 
-        if len(profiles) <= rows:
-            return run_chunk(0)
-        with ThreadPoolExecutor(thread_count()) as pool:
-            chunks = list(pool.map(run_chunk, range(0, len(profiles), rows)))
-        return [np.concatenate(parts) for parts in zip(*chunks, strict=True)]
+        return in_chunks(run_chunk, len(profiles), self.chunk_rows(given[INPUT].shape))
+
+    def chunk_rows(self, shape: tuple[int, ...]) -> int:
+        """How many rows of a batch of this shape it takes at once."""
+        if shape[0] <= FEWEST_ROWS:
+            return FEWEST_ROWS
+        rows = chunk_rows(math.prod(shape[1:])) * (1 if len(self.graph) < CACHED_GRAPH_BYTES else 4)
+        return min(rows, max(FEWEST_ROWS, PRODUCT_VALUES // self._outline.widest_product))
 
     def _start(self, outputs: tuple[str, ...]) -> onnxruntime.InferenceSession:
         options = onnxruntime.SessionOptions()
@@ -124,6 +123,23 @@ class Program:
             self.only(outputs), options, providers=["CPUExecutionProvider"]
         )
         return self._sessions[outputs]
+
+
+def in_chunks(run: Callable[[slice], list[Array]], count: int, rows: int) -> list[Array]:
+    """Run on so many rows at a time, spread over the cores, and join each of the results."""
+    if count <= rows:
+        return run(slice(None))
+    first = run(slice(rows))
+    results = [np.empty((count, *each.shape[1:]), each.dtype) for each in first]
+
+    def fill(start: int) -> None:
+        chunk = slice(start, start + rows)
+        for whole, part in zip(results, run(chunk) if start else first, strict=True):
+            whole[chunk] = part
+
+    with ThreadPoolExecutor(thread_count()) as pool:
+        list(pool.map(fill, range(0, count, rows)))
+    return results
 
 
 def _as_fed(values: Array) -> Array:
@@ -145,10 +161,17 @@ def thread_count() -> int:
     return int(cpu_count())
 
 
+@cache
+def _model_message() -> Any:
+    """ONNX's `ModelProto` without its package, whose import would double the start of `score`."""
+    generated = distribution("onnx").locate_file("onnx/onnx_ml_pb2.py")
+    return runpy.run_path(str(generated))["ModelProto"]
+
+
 def _parse(graph: bytes) -> Any:
     """Decode a graph, refusing any that could do more than arithmetic on its own constants."""
     try:
-        model = protos.ModelProto.FromString(graph)
+        model = _model_message().FromString(graph)
     except DecodeError as error:
         raise RangeguardError("its scoring graph is not ONNX") from error
     nodes = model.graph.node

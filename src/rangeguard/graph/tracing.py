@@ -6,9 +6,9 @@ The same graph scores in Python, is stored in the model file and is exported.
 from collections.abc import Callable, Mapping
 
 import numpy as np
+from onnx import ModelProto, ValueInfoProto, helper
 
 from rangeguard.core.profiles import Array
-from rangeguard.graph.messages import element_type, node, protos
 from rangeguard.graph.runtime import INPUT, Program
 from rangeguard.graph.value import Graph, Value
 
@@ -20,7 +20,7 @@ Rule = Callable[..., Mapping[str, Value]]
 Shape = int | tuple[int, ...]
 
 
-def trace(rule: Rule, shape: Shape, **examples: Array) -> protos.ModelProto:
+def trace(rule: Rule, shape: Shape, **examples: Array) -> ModelProto:
     """Record `rule(profiles, **inputs)` for a batch of profiles, each of this shape.
 
     Every further input has one row per profile. Its example gives its type and the shape of a row.
@@ -28,14 +28,16 @@ def trace(rule: Rule, shape: Shape, **examples: Array) -> protos.ModelProto:
     inputs = {INPUT: np.empty((0, *np.atleast_1d(shape)), np.float32), **examples}
     graph = Graph()
     outputs = rule(Value(graph, INPUT), **{name: Value(graph, name) for name in examples})
-    renames = [node("Identity", [value.name], [name]) for name, value in outputs.items()]
-    model = protos.ModelProto(ir_version=IR_VERSION)
+    renames = [
+        helper.make_node("Identity", [value.name], [name]) for name, value in outputs.items()
+    ]
+    model = ModelProto(ir_version=IR_VERSION)
     model.opset_import.add(domain="", version=OPSET)
     model.opset_import.add(domain="ai.onnx.ml", version=ML_OPSET)
     model.graph.name = "rangeguard"
     model.graph.node.extend([*graph.nodes, *renames])
     model.graph.input.extend(_declared(name, example) for name, example in inputs.items())
-    model.graph.output.extend(protos.ValueInfoProto(name=name) for name in outputs)
+    model.graph.output.extend(ValueInfoProto(name=name) for name in outputs)
     model.graph.initializer.extend(graph.constants)
     return model
 
@@ -53,11 +55,7 @@ def compute(rule: Callable[..., Value], profiles: Array, **inputs: Array) -> Arr
     return program.run(profiles, "result", **inputs)[0]
 
 
-def _declared(name: str, example: Array) -> protos.ValueInfoProto:
+def _declared(name: str, example: Array) -> ValueInfoProto:
     kind = np.dtype(np.float32) if example.dtype.kind == "f" else example.dtype
-    entry = protos.ValueInfoProto(name=name)
-    entry.type.tensor_type.elem_type = element_type(kind)
-    entry.type.tensor_type.shape.dim.add(dim_param="n")
-    for size in example.shape[1:]:
-        entry.type.tensor_type.shape.dim.add(dim_value=size)
-    return entry
+    code = helper.np_dtype_to_tensor_dtype(kind)
+    return helper.make_tensor_value_info(name, code, ["n", *example.shape[1:]])

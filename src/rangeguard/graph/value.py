@@ -3,12 +3,13 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from types import EllipsisType
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
+from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
-from rangeguard.graph.messages import element_type, node, protos, tensor
+from rangeguard.graph.dispatch import FUNCTIONS, OPERATORS
 
 Reduction = Literal["Sum", "Mean", "Max", "Min", "L1", "L2", "SumSquare", "LogSumExp"]
 Axes = int | tuple[int, ...]
@@ -19,8 +20,8 @@ class Graph:
     """The nodes and constants recorded so far."""
 
     def __init__(self) -> None:
-        self.nodes: list[protos.NodeProto] = []
-        self.constants: list[protos.TensorProto] = []
+        self.nodes: list[NodeProto] = []
+        self.constants: list[TensorProto] = []
         self._names: dict[tuple[object, ...], str] = {}
 
     def constant(self, value: "Operand") -> "Value":
@@ -34,7 +35,7 @@ class Graph:
         key = array.dtype, array.shape, hashlib.sha256(array.tobytes()).digest()
         if key not in self._names:
             self._names[key] = f"c{len(self.constants)}"
-            self.constants.append(tensor(array, self._names[key]))
+            self.constants.append(numpy_helper.from_array(array, self._names[key]))
         return Value(self, self._names[key])
 
     def inline(
@@ -42,7 +43,7 @@ class Graph:
     ) -> dict[str, "Value"]:
         """Splice in a serialised model, given its first and its named inputs. Gives its outputs."""
         prefix = f"g{len(self.nodes)}/"
-        inner = protos.ModelProto.FromString(graph).graph
+        inner = ModelProto.FromString(graph).graph
         for part in (*inner.input, *inner.initializer, *inner.output):
             part.name = prefix + part.name
         for step in inner.node:
@@ -52,7 +53,7 @@ class Graph:
                 names[:] = [name and prefix + name for name in names]
         for place, entry in enumerate(inner.input):
             given = (named or {})[entry.name.removeprefix(prefix)] if place else argument
-            self.nodes.append(node("Identity", [given.name], [entry.name]))
+            self.nodes.append(helper.make_node("Identity", [given.name], [entry.name]))
         self.nodes.extend(inner.node)
         self.constants.extend(inner.initializer)
         return {out.name.removeprefix(prefix): Value(self, out.name) for out in inner.output}
@@ -62,7 +63,7 @@ class Graph:
     ) -> list["Value"]:
         names = [f"v{len(self.nodes)}_{index}" for index in range(outputs)]
         arguments = [self.constant(value).name for value in inputs]
-        self.nodes.append(node(operator, arguments, names, **attributes))
+        self.nodes.append(helper.make_node(operator, arguments, names, **attributes))
         return [Value(self, name) for name in names]
 
 
@@ -70,10 +71,8 @@ class Value:
     """A tensor in a graph. Write float literals with a point: ONNX does not mix types.
 
     Unlike NumPy's, the reductions and the other methods with an `axis` default to the last one.
+    The NumPy functions in `graph.dispatch` take it too, so one rule can serve arrays and graphs.
     """
-
-    # Makes NumPy hand `array * value` to the reflected operators below.
-    __array_ufunc__ = None
 
     def __init__(self, graph: Graph, name: str) -> None:
         self.graph = graph
@@ -81,6 +80,12 @@ class Value:
 
     def _op(self, operator: str, *others: "Operand", **attributes: Any) -> "Value":
         return self.graph.record(operator, self, *others, **attributes)[0]
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: "Operand") -> "Value":
+        return self.graph.record(OPERATORS[ufunc], *inputs)[0]
+
+    def __array_function__(self, function: Any, _: object, args: Any, keywords: Any) -> "Value":
+        return cast(Value, FUNCTIONS[function](self.graph, *args, **keywords))
 
     def __bool__(self) -> bool:
         raise TypeError("a Value is not known until the graph runs; use `where`")
@@ -200,7 +205,7 @@ class Value:
         return self._op("Expand", list(shape))
 
     def astype(self, kind: DTypeLike) -> "Value":
-        return self._op("Cast", to=element_type(kind))
+        return self._op("Cast", to=helper.np_dtype_to_tensor_dtype(np.dtype(kind)))
 
     def log(self) -> "Value":
         return self._op("Log")

@@ -52,8 +52,8 @@ def audit(library: Data | Rejector) -> Audit:
 
 def _profiles_of(library: Data | Rejector) -> Profiles:
     if isinstance(library, Rejector):
-        if library.cells and (memory := library.model_.memory):
-            return memory.known.replace(source="the model's library")
+        if holdings := library.model_.library:
+            return holdings.known.replace(source="the model's library")
         raise RangeguardError(
             f"a {library.method} model does not hold its library; audit the files it was fitted on"
         )

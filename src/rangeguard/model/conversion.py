@@ -1,18 +1,18 @@
 """The rules that carry profiles from one radar's geometry to another's."""
 
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 
-from rangeguard.core.decisions import CORRUPT, NO_TARGET, UNSEEN_ASPECT
+from rangeguard.core.decisions import JUDGED, UNSEEN_ASPECT
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import MAX_CELLS, MIN_CELLS, Array, Profiles
 from rangeguard.core.sampling import type_numbers
 from rangeguard.graph import Value, compile_rule, compute, where
 from rangeguard.graph.runtime import Program
-from rangeguard.model.record import Memory, Model
+from rangeguard.model.scorer import Scorer
 from rangeguard.signal.geometry import SAME_LENGTH, Geometry
+from rangeguard.signal.levels import are_single_pulses
 from rangeguard.signal.resampling import Resampling
 
 # A view is unseen if the library has none within this many aspect errors, or this many degrees.
@@ -35,25 +35,45 @@ class Conversion:
         keeps_channels = self.channels == tuple(range(self.channel_count))
         return keeps_channels and self.resampling.changes_nothing
 
-    def levelled_to(self, elevation_deg: float | None) -> Self:
-        return replace(self, resampling=replace(self.resampling, level_deg=elevation_deg))
+    def result(self, geometry: Geometry) -> Geometry:
+        """What it makes of profiles of this geometry."""
+        return replace(
+            geometry,
+            cells=self.resampling.new_cells,
+            cell_m=geometry.cell_m and geometry.cell_m * self.resampling.step,
+            channels=geometry.channels and tuple(geometry.channels[n] for n in self.channels),
+        )
 
-    def apply(
-        self, profiles: Array, elevation_deg: Array | None = None, *, keeps_speckle: bool = False
-    ) -> Array:
+    def apply(self, data: Profiles, *, keeps_speckle: bool = False) -> Profiles:
         """With `keeps_speckle`, merged cells interfere, as they would in a single pulse."""
-        inputs = {} if elevation_deg is None else {"elevation_deg": elevation_deg}
+        if self.changes_nothing:
+            return data
+        inputs = {}
         if keeps_speckle and self.resampling.step > 1:
-            shape = len(profiles), len(self.channels), self.resampling.cells
+            shape = len(data), len(self.channels), self.resampling.cells
             steps = np.random.default_rng(0).standard_normal(shape, np.float32)
             inputs["phase"] = np.cumsum(steps * PHASE_STEP, axis=-1)
-        return profiles if self.changes_nothing else compute(self.rule, profiles, **inputs)
+        result = self.result(Geometry.of(data))
+        profiles = compute(self.rule, data.profiles, **inputs)
+        return data.replace(profiles=profiles, cell_m=result.cell_m, channels=result.channels)
 
-    def rule(
-        self, x: Value, elevation_deg: Value | None = None, phase: Value | None = None
-    ) -> Value:
+    def of_library(self, library: Profiles, field: Geometry) -> Profiles:
+        """The library as the field's radar would see it."""
+        is_averaged = self.changes_nothing or False in (library.coherent, field.coherent)
+        return self.apply(
+            library, keeps_speckle=not is_averaged and are_single_pulses(library.profiles)
+        )
+
+    def in_front_of(self, scorer: Scorer, field: Geometry) -> Scorer:
+        """The scorer, taking the field's own profiles."""
+        stages = {name: stage for name, stage in scorer.stages.items() if name != "conversion"}
+        if not self.changes_nothing:
+            stages["conversion"] = compile_rule(lambda x: {"amplitude": self.rule(x)}, field.shape)
+        return replace(scorer, stages=stages, geometry=field)
+
+    def rule(self, x: Value, phase: Value | None = None) -> Value:
         kept = x.reshape(0, self.channel_count, self.resampling.cells)[:, list(self.channels)]
-        converted = self.resampling.rule(kept, elevation_deg, phase)
+        converted = self.resampling.rule(kept, phase=phase)
         return converted if len(self.channels) > 1 else converted[:, 0]
 
 
@@ -82,22 +102,33 @@ def common_ground(library: Geometry, field: Geometry, source: str) -> tuple[Conv
     return ours, theirs
 
 
-def with_front(base: Model, front: Conversion, field: Geometry, memory: Memory | None) -> Program:
-    """The base model's graph, taking the field's own profiles."""
+def elevation_stage(shape: tuple[int, ...], elevations_deg: Array | None) -> Program | None:
+    """Stretches each profile to its length at the nearest of the library's elevations."""
+    if elevations_deg is None or not len(given := elevations_deg[np.isfinite(elevations_deg)]):
+        return None
+    resampling = Resampling(shape[-1], shape[-1], 1.0, tuple(np.unique(given.round(1)).tolist()))
 
-    def rule(x: Value, **named: Value) -> dict[str, Value]:
-        converted = front.rule(x, named.get("elevation_deg"))
-        outputs = x.graph.inline(base.program.graph, converted, named)
-        if field.aspect_error is None or memory is None:
-            return outputs
-        reason = outputs["reason"]
-        is_seen = _is_seen(named["aspect_deg"], outputs["type"], memory.known, field.aspect_error)
-        stands = is_seen | reason.equals(NO_TARGET) | reason.equals(CORRUPT)
-        return outputs | {"reason": where(stands, reason, UNSEEN_ASPECT)}
+    def rule(x: Value, elevation_deg: Value) -> dict[str, Value]:
+        stretched = resampling.rule(x.reshape(0, -1, shape[-1]), elevation_deg).reshape(-1, *shape)
+        is_alike = abs(resampling.foreshortening(elevation_deg) - 1.0) < SAME_LENGTH
+        return {"amplitude": where(is_alike.reshape(-1, *[1] * len(shape)), x, stretched)}
 
-    is_given = {"aspect_deg": field.aspect_error is not None, "elevation_deg": field.elevation}
-    inputs = {name: np.empty(0) for name, given in is_given.items() if given}
-    return compile_rule(rule, field.shape, **inputs)
+    return compile_rule(rule, shape, elevation_deg=np.empty(0))
+
+
+def with_unseen_aspects(
+    method: Program, shape: tuple[int, ...], known: Profiles, aspect_error: float | None
+) -> Program:
+    """The method's graph, which sets aside a view that the library lacks of the closest type."""
+    if aspect_error is None:
+        return method
+
+    def rule(x: Value, aspect_deg: Value) -> dict[str, Value]:
+        outputs = x.graph.inline(method.graph, x, {"aspect_deg": aspect_deg})
+        is_seen = _is_seen(aspect_deg, outputs["shortlist"][:, 0], known, aspect_error)
+        return outputs | {"reason": where(is_seen, JUDGED, UNSEEN_ASPECT)}
+
+    return compile_rule(rule, shape, aspect_deg=np.empty(0))
 
 
 def _is_seen(aspect_deg: Value, closest: Value, known: Profiles, aspect_error: float) -> Value:

@@ -1,186 +1,254 @@
-"""From a library to a model: learn it, set the threshold, test it, and join one graph."""
+"""From a library to a model: learn it, fill the table of trials, and calibrate."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
-from rangeguard.calibration.conformal import Calibration
-from rangeguard.calibration.levelling import few_passes, level, too_thin
-from rangeguard.core.decisions import JUDGED, TOO_FAINT
+from rangeguard.calibration.allowances import thin_types
+from rangeguard.calibration.calibrator import Calibrator
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array, Profiles
 from rangeguard.core.progress import track
 from rangeguard.core.sampling import evenly_per_type, type_numbers
-from rangeguard.detectors.base import Detector
-from rangeguard.graph import Value, compile_rule, where
-from rangeguard.graph.runtime import Program
+from rangeguard.core.wording import percent
+from rangeguard.model.conversion import common_ground, elevation_stage, with_unseen_aspects
 from rangeguard.model.coverage import describe_coverage
-from rangeguard.model.learning import Learnt, learn_library, require_enough
-from rangeguard.model.record import Memory, Model, Settings
-from rangeguard.model.trials import Scorer, Trials
-from rangeguard.preprocess import STEPS
+from rangeguard.model.holdings import EXAMPLE, LEARNT, PROBE, Holdings
+from rangeguard.model.learning import Learner, Learnt, require_enough
+from rangeguard.model.record import Model
+from rangeguard.model.scorer import Scorer
+from rangeguard.model.settings import Settings
 from rangeguard.signal.geometry import Geometry
 from rangeguard.signal.levels import describe_levels
-from rangeguard.signal.screen import Screen
-from rangeguard.validation.blocks import HoldOut, independent_units
+from rangeguard.validation.blocks import (
+    NARROW_SECTOR_DEG,
+    HoldOut,
+    hold_out,
+    independent_groups,
+)
 from rangeguard.validation.copies import kept_fingerprints
+from rangeguard.validation.table import KNOWN, NO_TYPE, SCORES, Scores, Table
+from rangeguard.validation.trials import Score, Trials
 
+# Enough for a few to pass, if a share of `faintness.RARE` do.
+EMPTY_WINDOWS = 1500
 # To test a method that cannot leave a type out by itself: how many refits, on how many rows.
 REFITS, REFITTED_ROWS = 6, 4000
+LEAST_CATCH = 0.025
+USUAL_RATES = (0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
 
 
 def fit_model(
     settings: Settings,
-    known: Profiles,
-    unknown: Array | None,
-    hold_out: HoldOut,
-    aspect_error: float | None = None,
-    *,
+    library: Holdings,
+    geometry: Geometry | None = None,
     earlier: Model | None = None,
-    self_test: bool = True,
 ) -> Model:
-    """With an `earlier` model, its options, steps and state are carried on."""
-    # Fitted on first use, once the library has passed its checks.
-    screen_of = cache(partial(Screen.fit, known.profiles))
-    learn = partial(learn_library, settings, earlier, aspect_error, screen_of)
-    learnt, types, rate = learn(known, unknown, hold_out), type_numbers(known), settings.false_alarm
-    detector, screen = learnt.detector, screen_of()
-    reasons = screen.reasons(known.profiles[learnt.held_rows])
-    offsets, calibration, apart = _calibrated(learnt, known, hold_out, reasons != JUDGED)
-    require_enough(known, len(calibration.novelty), len(learnt.rows), rate)
+    """The model of this library for profiles of this geometry, by default the library's own.
 
-    is_thin = few_passes(types, hold_out.passes)
-    if is_thin.any() and detector.cross_validates:
-        trials = Trials(known, types, learnt.held_rows, *_scorers(learnt, offsets, types))
-        offsets = offsets + np.float32(trials.spare_room(calibration, rate)) * is_thin
-
-    test, faintest = None, -np.inf
-    if self_test:
-        trials = Trials(known, types, learnt.held_rows, *_scorers(learnt, offsets, types))
-        right_type = float(np.mean(calibration.closest == calibration.types))
-        arguments = screen, calibration.threshold(rate), rate, right_type
-        if trials.as_strangers is None and types.any() and _refits_quickly(detector):
-            by_refits = _by_refits(partial(learn, unknown=unknown), known, hold_out, calibration)
-            # A small library may be too small to fit without one of its types.
-            with suppress(RangeguardError):
-                test, faintest = replace(trials, as_strangers=by_refits).run(*arguments)
-        if test is None:
-            test, faintest = trials.run(*arguments)
-    program = _judging(learnt.program, known, screen, offsets, faintest)
-
-    names = {cls: name for name, cls in STEPS.items()}
-    elevations = known.columns.get("elevation_deg", np.empty(0))
-    elevations = elevations[np.isfinite(elevations)]
-    model = Model(
-        program=program,
-        geometry=replace(Geometry.of(known, aspect_error), elevation=False),
-        elevation_deg=float(np.median(elevations)) if len(elevations) else None,
-        types=np.array([""]) if known.labels is None else np.unique(known.labels),
-        coverage=describe_coverage(known, hold_out),
-        calibration=calibration,
-        too_thin=apart,
-        self_test=test,
-        levels=describe_levels(known.profiles),
-        steps=[(names.get(type(s), type(s).__name__), s.get_params()) for s in learnt.steps],
-        parameters={k: v for k, v in detector.get_params().items() if k != "device"},
-        depends_on_gain=_depends_on_gain(learnt.program, known[learnt.rows[:16]]),
-        history=detector.history_,
-        provenance=[],
-        memory=Memory(known, unknown, hold_out, detector.state()) if detector.can_enroll else None,
-        fingerprints=None if detector.can_enroll else kept_fingerprints(known.profiles),
+    An `earlier` model hands on its method's options, steps and weights, and its log.
+    """
+    own = replace(Geometry.of(library.rows), elevation=False)
+    geometry = geometry or own
+    to_common, conversion = common_ground(own, geometry, library.rows.source)
+    seen = replace(library, rows=to_common.of_library(library.rows, geometry))
+    known, examples = seen.known, seen.with_role(EXAMPLE)
+    learner = Learner.of(
+        settings, earlier.scorer if earlier else None, known, examples, geometry.aspect_error
     )
-    model.require_catch(rate, known.source)
+    blocks = _blocks(library, settings.seed, learner.detector.cross_validates)
+    is_field = library.is_field[library.roles == LEARNT]
+    learnt = learner.learn(known, blocks, settings.false_alarm, is_field)
+
+    stages = {
+        "front": learner.front_stage,
+        "elevation": elevation_stage(learner.shape, known.elevation_deg),
+        "method": with_unseen_aspects(learnt.program, learner.shape, known, geometry.aspect_error),
+    }
+    inner = replace(Geometry.of(known, geometry.aspect_error), elevation=False)
+    scorer = Scorer(
+        {name: stage for name, stage in stages.items() if stage},
+        replace(inner, elevation=geometry.elevation),
+        inner,
+        learnt.described_steps,
+        {k: v for k, v in learnt.detector.get_params().items() if k != "device"},
+        learnt.detector.state(),
+    )
+
+    types = np.array([""]) if known.labels is None else np.unique(known.labels)
+    categories, type_categories = _categories(known)
+    table = _trials(learner, learnt, known, blocks, is_field, settings.self_test)
+    is_thin = thin_types(type_numbers(known), blocks.passes)
+    calibrator = Calibrator.fit(
+        table,
+        blocks.kind,
+        is_thin,
+        type_categories,
+        settings.false_alarm,
+        # A held-out fifth measures allowances too roughly to be worth their noise.
+        makes_allowances=learnt.detector.cross_validates,
+        limits_faintness=settings.self_test,
+    )
+    if probes := seen.with_role(PROBE):
+        field, kind = field_trials(scorer, probes, types, settings.seed)
+        calibrator = calibrator.in_field(
+            Table.joined([table[table.is_field], field.after(table)]), kind
+        )
+    require_enough(known, len(calibrator.conformal.novelty), len(learnt.rows), settings.false_alarm)
+
+    can_enroll = learnt.detector.can_enroll
+    model = Model(
+        settings=settings,
+        scorer=conversion.in_front_of(scorer, geometry),
+        calibrator=calibrator,
+        library=replace(library, blocks=blocks) if can_enroll else None,
+        types=types,
+        categories=categories,
+        coverage=describe_coverage(known, blocks),
+        levels=describe_levels(known.profiles),
+        depends_on_gain=_depends_on_gain(learnt, known),
+        fingerprints=None if can_enroll else kept_fingerprints(known.profiles),
+        digest=known.digest(),
+        history=learnt.detector.history_,
+        provenance=earlier.provenance if earlier else [],
+    )
+    require_catch(model, known.source)
     return model
 
 
-def _calibrated(
-    learnt: Learnt, known: Profiles, hold_out: HoldOut, is_set_aside: Array
-) -> tuple[Array, Calibration, Calibration | None]:
-    """Each type's offset, the scores that set the threshold, and those of types too thin to."""
-    # If the screen doubts most of the library, the threshold must still rest on something.
-    is_judged = ~is_set_aside if is_set_aside.mean() < 0.5 else np.ones_like(is_set_aside)
-    rows, novelty, closest = (each[is_judged] for each in (learnt.held_rows, *learnt.held_scores))
-    types, units = type_numbers(known), independent_units(known, hold_out)[rows]
-    own, blocks = types[rows], hold_out.blocks[rows]
-    is_thin = few_passes(types, hold_out.passes)
-    is_too_thin = too_thin(own, closest, blocks, is_thin)
-    # A fifth of the library measures only a thin type's offset well enough to be worth its noise.
-    is_levelled = ~is_too_thin & (learnt.detector.cross_validates | is_thin)
-    offsets, novelty = level(novelty, own, closest, blocks, is_levelled, is_thin)
-
-    def of(chosen: Array) -> Calibration:
-        held, share = hold_out[rows[chosen]], float(is_set_aside.mean())
-        return Calibration.of(
-            novelty[chosen], held, own[chosen], closest[chosen], share, units[chosen]
-        )
-
-    is_apart = is_too_thin[own]
-    return offsets, of(~is_apart), of(is_apart) if is_apart.any() else None
+def field_trials(scorer: Scorer, field: Profiles, types: Array, seed: int) -> tuple[Table, str]:
+    """The rows for field profiles of known targets, and what they were blocked by."""
+    scores, held = scorer.run(field, *SCORES), hold_out(field, seed)
+    labels = field.columns.get("labels", np.full(len(field), ""))
+    is_named = np.isin(labels, types) & (labels != "")
+    own = np.where(is_named, types.searchsorted(labels), NO_TYPE)
+    groups = independent_groups(field, held)
+    names = [field.columns.get(name, []) for name in ("tracks", "individuals")]
+    if len(types) > 1 and not any(map(any, names)):
+        # Nothing says that a type was seen on more than one pass.
+        groups = np.where(is_named, own, scores["shortlist"][:, 0])
+    table = Table.of(scores, KNOWN, is_field=True, types=own, passes=held.passes, groups=groups)
+    return table[held.order], held.kind
 
 
-def _scorers(learnt: Learnt, offsets: Array, types: Array) -> tuple[Scorer, Scorer | None]:
-    """For library rows as known targets and, if the method can do so unaided, as strangers."""
+def require_catch(model: Model, source: str) -> None:
+    """Refuse a threshold at which the self-test catches next to nothing."""
+    if (catch := model.expected_catch) is None or catch >= LEAST_CATCH:
+        return
+    rates = (rate for rate in USUAL_RATES if rate > model.false_alarm)
+    catches = ((rate, model.at_rate(rate).expected_catch or 0.0) for rate in rates)
+    remedies = [
+        f"a rate of {rate:g} would catch {percent(share)}"
+        for rate, share in catches
+        if share > max(0.25, 2 * rate)
+    ]
+    remedy = remedies[0] if remedies else "check that the types differ with `rangeguard audit`"
+    raise RangeguardError(
+        f"{source}: at a false-alarm rate of {model.false_alarm:g} the model would catch only "
+        f"{percent(catch)} of targets as unlike its types as they are unlike each other; "
+        f"{remedy} (`fit --no-self-test` fits regardless)"
+    )
 
-    def score(profiles: Array, rows: Array, as_strangers: bool = False) -> Array:
-        novelty, closest = learnt.score(profiles, rows, as_strangers)
-        return np.asarray(novelty - offsets[closest])
 
-    is_able = learnt.detector.cross_validates and types.any()
-    return score, partial(score, as_strangers=True) if is_able else None
+def _blocks(library: Holdings, seed: int, cross_validates: bool) -> HoldOut:
+    known, kept = library.known, library.blocks
+    if cross_validates:
+        return hold_out(known, seed, NARROW_SECTOR_DEG)
+    if kept is None:
+        return hold_out(known, seed)
+    count = len(kept.order)
+    return kept if count == len(known) else kept.followed_by(hold_out(known[count:], seed))
 
 
-def _refits_quickly(detector: Detector) -> bool:
-    """A network, which is what takes a device, would have to be trained again for each type."""
-    return "device" not in detector.get_params()
+def _trials(
+    learner: Learner,
+    learnt: Learnt,
+    known: Profiles,
+    blocks: HoldOut,
+    is_field: Array,
+    self_test: bool,
+) -> Table:
+    types, detector = type_numbers(known), learnt.detector
+    trials = Trials(known, types, blocks, is_field, learnt.held_rows, learnt.score)
+    table = trials.as_recorded()
+    _require_spread(table.novelty, known.source)
+    # A method that cross-validates has these trials for next to nothing, and needs its allowances.
+    if not self_test and not detector.cross_validates:
+        return table
+    empty = learner.front.empty_windows(EMPTY_WINDOWS, np.random.default_rng(0))
+    if types.any() and not detector.trains_slowly:
+        as_strangers: Score = partial(learnt.score, as_strangers=True)
+        if not detector.cross_validates:
+            as_strangers = partial(
+                _by_refits, learner, learnt, known, blocks, np.sort(table.novelty)
+            )
+        # A small library may be too small to fit without one of its types.
+        with suppress(RangeguardError):
+            return Table.joined([table, trials.self_test(as_strangers, empty)])
+    return Table.joined([table, trials.self_test(None, empty)])
 
 
 def _by_refits(
-    learn: Callable[..., Learnt], known: Profiles, hold_out: HoldOut, calibration: Calibration
-) -> Scorer:
+    learner: Learner,
+    learnt: Learnt,
+    known: Profiles,
+    blocks: HoldOut,
+    ranked: Array,
+    profiles: Array,
+    rows: Array,
+) -> Scores:
     """Scores strangers with a few refits, each without some of the types.
 
     A refit has a scale of its own, so its scores become the model's by their rank among its
     held-out ones.
     """
-    types, ranked = type_numbers(known), np.sort(calibration.novelty)
-    stride = -(-len(known) // REFITTED_ROWS)
-    sample = evenly_per_type(types, lambda size: -(-size // stride))
-
-    def score(profiles: Array, rows: Array) -> Array:
-        novelty, groups = np.empty(len(rows), dtype=np.float32), types % REFITS
-        for group in track(np.unique(groups[rows]), "Self-test"):
-            kept, chosen = sample[groups[sample] != group], groups[rows] == group
-            refit = learn(known=known[kept], hold_out=hold_out[kept], false_alarm=0.5)
-            own, theirs = np.sort(refit.held_scores[0]), refit.score(profiles[chosen], rows)[0]
-            shares = own.searchsorted(theirs) / len(own)
-            places = (shares * len(ranked)).astype(int)
-            novelty[chosen] = np.r_[ranked, np.nextafter(ranked[-1], np.inf, dtype="f4")][places]
-        return novelty
-
-    return score
+    types, stride = type_numbers(known), -(-len(known) // REFITTED_ROWS)
+    sample, groups = evenly_per_type(types, lambda size: -(-size // stride)), types % REFITS
+    scores = dict(learnt.score(profiles, rows))
+    ranked = np.r_[ranked, np.nextafter(ranked[-1], np.inf, dtype="f4")]
+    for group in track(np.unique(groups[rows]), "Self-test"):
+        kept, chosen = sample[groups[sample] != group], groups[rows] == group
+        refit = learner.learn(known[kept], blocks[kept], false_alarm=0.5)
+        own = np.sort(refit.score(known.profiles[kept[refit.held_rows]], rows)["novelty"])
+        theirs = refit.score(profiles[chosen], rows)
+        shares = own.searchsorted(theirs["novelty"]) / len(own)
+        scores["novelty"][chosen] = ranked[(shares * (len(ranked) - 1)).astype(int)]
+        # It lists fewer types, so its likeliest fills the shortlist.
+        scores["shortlist"][chosen] = np.unique(types[kept])[theirs["shortlist"][:, :1]]
+    return scores
 
 
-def _judging(
-    scoring: Program, known: Profiles, screen: Screen, offsets: Array, faintest: float
-) -> Program:
-    """The scoring graph with the types levelled, and with the `reason` to set a window aside."""
-
-    def rule(x: Value, **named: Value) -> dict[str, Value]:
-        outputs, window = x.graph.inline(scoring.graph, x, named), screen.rule(x)
-        is_faint = window["reason"].equals(JUDGED) & (window["clarity"] < faintest)
-        return outputs | {
-            "novelty": outputs["novelty"] - outputs["type"].lookup(offsets),
-            "reason": where(is_faint, TOO_FAINT, window["reason"]),
-            "clarity": window["clarity"],
-        }
-
-    return compile_rule(rule, known.shape, **{name: np.zeros(1) for name in scoring.inputs})
+def _categories(known: Profiles) -> tuple[Array, Array]:
+    """The sorted names, and each type's index into them or -1."""
+    types, given = type_numbers(known), known.columns.get("categories", np.full(len(known), ""))
+    names, numbers = np.unique(given[given != ""], return_inverse=True)
+    of_types = np.full(types.max() + 1, -1)
+    of_types[types[given != ""]] = numbers
+    for row in np.flatnonzero(given != "")[of_types[types[given != ""]] != numbers][:1]:
+        label = "" if known.labels is None else str(known.labels[row])
+        raise RangeguardError(
+            f"{known.source}: the type {label!r} is in the categories {str(given[row])!r} and "
+            f"{str(names[of_types[types[row]]])!r}; give each type one"
+        )
+    return names, of_types
 
 
-def _depends_on_gain(program: Program, sample: Profiles) -> bool:
-    inputs = {name: sample.columns[name] for name in program.inputs}
-    plain, halved = (program.run(sample.profiles * g, "novelty", **inputs)[0] for g in (1.0, 0.5))
+def _depends_on_gain(learnt: Learnt, known: Profiles) -> bool:
+    rows = learnt.held_rows[:16]
+    plain, halved = (learnt.score(known.profiles[rows] * g, rows)["novelty"] for g in (1.0, 0.5))
     return not np.allclose(plain, halved, rtol=1e-3, atol=1e-3 * np.ptp(plain))
+
+
+def _require_spread(novelty: Array, source: str) -> None:
+    if not np.isfinite(novelty).all():
+        raise RangeguardError(
+            f"{source}: the fit gives non-finite scores; normalise the profiles "
+            "(--preprocess paper-a) or lower the learning rate"
+        )
+    if len(novelty) > 1 and np.ptp(novelty) <= 1e-7 * np.abs(novelty).max():
+        raise RangeguardError(
+            f"{source}: the model collapsed and scores every profile alike; "
+            "train for fewer epochs or choose another method"
+        )

@@ -1,26 +1,28 @@
-"""Fits the preprocessing and the method to a library, and scores what was held out."""
+"""Fits the front end, the preprocessing and the method to a library."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
+from sklearn.base import clone
 
 from rangeguard.calibration.conformal import needed_for
 from rangeguard.core.errors import RangeguardError
-from rangeguard.core.profiles import MAX_CELLS, MIN_CELLS, Array, Profiles
-from rangeguard.core.sampling import evenly_per_type, type_numbers
+from rangeguard.core.profiles import Array, Profiles
 from rangeguard.detectors import make_detector
 from rangeguard.detectors.base import Detector, Library
-from rangeguard.graph import Value, compile_rule
+from rangeguard.graph import compile_rule
 from rangeguard.graph.runtime import Program
-from rangeguard.model.record import Model, Settings
+from rangeguard.model.method_graph import method_graph
+from rangeguard.model.scorer import Scorer, run_stage
+from rangeguard.model.settings import Settings
 from rangeguard.preprocess import STEPS, Step, make_steps
-from rangeguard.signal.screen import Screen
+from rangeguard.signal.front import Front
 from rangeguard.validation.blocks import FOLDS, HoldOut
-
-# Feature values kept for naming the closest type: few enough to add little to scoring time.
-EXEMPLAR_VALUES = 2**15
+from rangeguard.validation.table import Scores
 
 
 @dataclass(frozen=True)
@@ -38,69 +40,104 @@ class Prepared:
 class Learnt:
     """A fitted method. Rows are numbered as in the raw library."""
 
-    detector: Detector
+    front: Program
     steps: Sequence[Step]
+    detector: Detector
     program: Program
-    """From raw profiles to `novelty`, `type` and the views."""
+    """From the front end's amplitudes to the method's scores and views."""
     rows: Array
     """The rows that it learnt from."""
     held_rows: Array
-    held_scores: tuple[Array, Array]
-    """The novelty and closest type of each of those, scored without its block."""
+    """The rows that `score` judges as if they were new."""
 
-    def score(self, profiles: Array, rows: Array, as_strangers: bool = False) -> Sequence[Array]:
-        """The novelty and closest type of copies of held-out rows."""
+    def score(self, profiles: Array, rows: Array, as_strangers: bool = False) -> Scores:
+        """Of raw copies of held-out rows."""
+        found = run_stage(self.front, profiles, ("amplitude", "reason", "clarity"), {})
+        x = found.pop("amplitude")
         if not self.detector.cross_validates:
-            return self.program.run(profiles, "novelty", "type")
+            return found | run_stage(self.program, x, ("novelty", "shortlist", "affinity"), {})
         for step in self.steps:
-            profiles = step.transform(profiles)
-        places = self.rows.searchsorted(rows)
-        return self.detector.held_out(profiles, places, as_strangers=as_strangers)
+            x = step.transform(x)
+        return found | self.detector.held_out(
+            x, self.rows.searchsorted(rows), as_strangers=as_strangers
+        )
+
+    @property
+    def described_steps(self) -> list[tuple[str, dict[str, Any]]]:
+        names = {cls: name for name, cls in STEPS.items()}
+        return [(names.get(type(s), type(s).__name__), s.get_params()) for s in self.steps]
 
 
-def learn_library(
-    settings: Settings,
-    earlier: Model | None,
-    aspect_error: float | None,
-    screen: Callable[[], Screen],
-    known: Profiles,
-    unknown: Array | None,
-    hold_out: HoldOut,
-    false_alarm: float | None = None,
-) -> Learnt:
-    """`false_alarm` is the rate for which enough must be held out, if not that of the settings."""
-    rate = false_alarm or settings.false_alarm
-    detector, steps = _unfitted(settings, earlier)
-    _require_suited(settings.method, detector, steps, known, unknown, aspect_error)
-    keeps_back = not detector.cross_validates
-    if not keeps_back:
-        require_enough(known, len(known), len(known), rate)
-    prepared = prepare(steps, known, unknown, hold_out, rate, keeps_back=keeps_back)
-    state = earlier.memory.state if keeps_back and earlier and earlier.memory else None
-    library = replace(prepared.library, previous=state, aspect_error=aspect_error)
-    library = replace(library, clutter_leak=screen().presence.leak)
-    try:
-        detector.fit_library(library)
-    # Only the method knows which arrays its state should have, and loading does not import it.
-    except (KeyError, IndexError, RuntimeError) as error:
-        if state is None or not (isinstance(error, LookupError) or "state_dict" in str(error)):
-            raise
-        raise RangeguardError(
-            "the model's stored weights are damaged; restore it or fit again"
-        ) from error
-    rows = prepared.rows
-    inputs = {} if aspect_error is None else {"aspect_deg": np.zeros(1)}
-    program = _assemble(steps, detector, known[rows], type_numbers(known)[rows], inputs)
+@dataclass(frozen=True)
+class Learner:
+    """A library's front end, and an unfitted method that suits the library."""
 
-    if keeps_back:
-        held_rows = np.flatnonzero(prepared.held_out)
-        novelty, closest = program.run(known.profiles[held_rows], "novelty", "type")
-    else:
-        is_held = ~np.isnan(detector.held_out_novelty_)
-        held_rows, novelty = rows[is_held], detector.held_out_novelty_[is_held]
-        closest = detector.held_out_type_[is_held]
-    _require_spread(novelty, known.source)
-    return Learnt(detector, steps, program, rows, held_rows, (novelty, closest))
+    front: Front
+    steps: Sequence[Step]
+    detector: Detector
+    examples: Profiles | None
+    state: Mapping[str, Array] | None
+    aspect_error: float | None
+
+    @classmethod
+    def of(
+        cls,
+        settings: Settings,
+        earlier: Scorer | None,
+        known: Profiles,
+        examples: Profiles | None,
+        aspect_error: float | None,
+    ) -> Self:
+        detector, steps = _unfitted(settings, earlier)
+        _require_suited(settings.method, detector, steps, known, examples, aspect_error)
+        if detector.cross_validates:
+            require_enough(known, len(known), len(known), settings.false_alarm)
+        state = earlier.state if earlier and earlier.state else None
+        return cls(Front.fit(known.profiles), steps, detector, examples, state, aspect_error)
+
+    @cached_property
+    def front_stage(self) -> Program:
+        return compile_rule(self.front.rule, self.front.shape)
+
+    @cached_property
+    def shape(self) -> tuple[int, ...]:
+        """Of a profile as the method takes it."""
+        return self._amplitudes(np.ones((1, *self.front.shape))).shape[1:]
+
+    def learn(
+        self, known: Profiles, blocks: HoldOut, false_alarm: float, is_field: Array | None = None
+    ) -> Learnt:
+        """`false_alarm` is the rate for which enough must be held out."""
+        detector, steps = clone(self.detector), [clone(step) for step in self.steps]
+        known = known.replace(profiles=self._amplitudes(known.profiles))
+        examples = self._amplitudes(self.examples.profiles) if self.examples else None
+        keeps_back = not detector.cross_validates
+        prepared = prepare(steps, known, examples, blocks, false_alarm, keeps_back=keeps_back)
+        from_field = None if is_field is None else is_field[prepared.rows]
+        try:
+            detector.fit_library(
+                replace(
+                    prepared.library,
+                    previous=self.state,
+                    from_field=from_field,
+                    aspect_error=self.aspect_error,
+                )
+            )
+        # Only the method knows which arrays its state should have, and loading does not import it.
+        except (KeyError, IndexError, RuntimeError) as error:
+            if self.state is None or not (
+                isinstance(error, LookupError) or "state_dict" in str(error)
+            ):
+                raise
+            raise RangeguardError(
+                "the model's stored weights are damaged; restore it or fit again"
+            ) from error
+        program = method_graph(steps, detector, known, prepared.rows, self.aspect_error is not None)
+        held_rows = np.flatnonzero(prepared.held_out) if keeps_back else prepared.rows
+        return Learnt(self.front_stage, steps, detector, program, prepared.rows, held_rows)
+
+    def _amplitudes(self, profiles: Array) -> Array:
+        return self.front_stage.run(profiles, "amplitude")[0]
 
 
 def prepare(
@@ -131,7 +168,7 @@ def prepare(
     return Prepared(Library(prepared, unknown, hold_out[rows]), rows, held_out)
 
 
-def _unfitted(settings: Settings, earlier: Model | None) -> tuple[Detector, list[Step]]:
+def _unfitted(settings: Settings, earlier: Scorer | None) -> tuple[Detector, list[Step]]:
     options = {"seed": settings.seed, "device": settings.device, **(settings.options or {})}
     options |= earlier.parameters if earlier else {}
     detector = make_detector(settings.method, settings.preset, **options)
@@ -144,61 +181,14 @@ def _unfitted(settings: Settings, earlier: Model | None) -> tuple[Detector, list
     return detector, [STEPS[name](**arguments) for name, arguments in earlier.steps]
 
 
-def _assemble(
-    steps: Sequence[Step],
-    detector: Detector,
-    library: Profiles,
-    types: Array,
-    inputs: Mapping[str, Array],
-) -> Program:
-    """Join the steps and the detector, and fill in the outputs that the detector leaves out."""
-
-    def pipeline(x: Value, **named: Value) -> dict[str, Value]:
-        views = {"seen": x}
-        for number, step in enumerate(steps):
-            x = views[f"step{number}"] = step.apply(x)
-            if step.keeps_cells:
-                views["seen"] = x
-        outputs = {**views, "features": x, **detector.rule(x, **named)}
-        if detector.n_features_in_ != library.cells:
-            outputs.pop("expected", None)
-        return outputs
-
-    program = compile_rule(pipeline, library.shape, **inputs)
-    if {"type", "expected"} <= set(program.outputs):
-        return program
-    width = program.run(library.profiles[:1], "features")[0].shape[1]
-    each = math.ceil(max(128, EXEMPLAR_VALUES // max(width, 32)) / len(np.unique(types)))
-    exemplars = evenly_per_type(types, lambda _: each)
-    features, seen = program.run(library.profiles[exemplars], "features", "seen")
-    centre = features.mean(axis=0)
-    features = features - centre
-
-    def with_closest_exemplar(x: Value) -> dict[str, Value]:
-        outputs = x.graph.inline(program.graph, x)
-        nearness = (outputs["features"] - centre).affine(features.T, (features**2).sum(1) / -2)
-        closest = nearness.argmax(1)
-        return {
-            "type": closest.lookup(types[exemplars]),
-            "expected": closest.lookup(seen),
-        } | outputs
-
-    return compile_rule(with_closest_exemplar, library.shape)
-
-
 def _require_suited(
     method: str,
     detector: Detector,
     steps: Sequence[Step],
     known: Profiles,
-    unknown: Array | None,
+    unknown: Profiles | None,
     aspect_error: float | None,
 ) -> None:
-    if not MIN_CELLS <= known.cells <= MAX_CELLS:
-        raise RangeguardError(
-            f"{known.source}: has {known.cells} cells per profile and {MIN_CELLS} to {MAX_CELLS} "
-            "are supported; check the orientation with `rangeguard inspect`"
-        )
     if unknown is not None and not detector.learns_from_unknown:
         raise RangeguardError(
             f"the method {method} cannot learn from unknown examples; "
@@ -215,6 +205,11 @@ def _require_suited(
             f"the method {method} cannot use the tracker's aspect; "
             "leave out --aspect-error, or use match"
         )
+    if aspect_error is not None and known.aspect_deg is None:
+        raise RangeguardError(
+            "the library has no aspects, so the tracker's cannot be used; "
+            "fit it with --aspect, or leave out --aspect-error"
+        )
 
 
 def require_enough(known: Profiles, held_out: int, training: int, false_alarm: float) -> None:
@@ -225,17 +220,4 @@ def require_enough(known: Profiles, held_out: int, training: int, false_alarm: f
             f"{known.source}: a false-alarm rate of {false_alarm:g} needs {needed} held-out "
             f"profiles and these {len(known)} give {held_out}; bring about "
             f"{max(total, 2 * FOLDS)} profiles, or ask for a higher rate"
-        )
-
-
-def _require_spread(novelty: Array, source: str) -> None:
-    if not np.isfinite(novelty).all():
-        raise RangeguardError(
-            f"{source}: the fit gives non-finite scores; normalise the profiles "
-            "(--preprocess paper-a) or lower the learning rate"
-        )
-    if len(novelty) > 1 and np.ptp(novelty) <= 1e-7 * np.abs(novelty).max():
-        raise RangeguardError(
-            f"{source}: the model collapsed and scores every profile alike; "
-            "train for fewer epochs or choose another method"
         )

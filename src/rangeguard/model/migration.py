@@ -1,51 +1,178 @@
-"""Brings the contents of a model file of format 1 to format 2."""
+"""Brings the parts of a model file of format 1 or 2 to today's. Every score and decision stays.
 
-from collections.abc import Mapping
+Their one graph has the screen and the allowances built in, and names one type, so it becomes the
+scorer's only stage, behind a calibrator that allows for nothing more.
+"""
+
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from rangeguard.core.profiles import Array
+from rangeguard.calibration.allowances import Allowances
+from rangeguard.calibration.calibrator import Calibrator
+from rangeguard.calibration.faintness import NO_LIMIT
+from rangeguard.core.decisions import JUDGED, NO_TARGET
+from rangeguard.core.profiles import ANGLE_COLUMNS, Array
+from rangeguard.graph import Value, compile_rule
+from rangeguard.graph.runtime import Program
+from rangeguard.model.conversion import elevation_stage
+from rangeguard.model.coverage import describe_coverage
+from rangeguard.model.holdings import EXAMPLE, LEARNT, RECORDED, Holdings
+from rangeguard.model.parts import Parts, calibrator_parts, library, library_parts, named, under
+from rangeguard.model.scorer import as_shortlist
+from rangeguard.signal.geometry import Geometry
 from rangeguard.signal.levels import describe_levels
+from rangeguard.validation.table import KNOWN, NO_TYPE, STRANGER, Table
 
-# A serialised ONNX model with one node, reason = type - type, and that output. Protocol buffers
-# merge when they are joined, so appending it gives an old graph a `reason` that is always 0.
-JUDGES_EVERY_WINDOW = b':%\n\x19\n\x04type\n\x04type\x12\x06reason"\x03Subb\x08\n\x06reason'
-# The other options of format 1's `match` weighed terms that it no longer has.
+# The other options of `match` weighed terms that it no longer has.
 MATCH_OPTIONS = ("templates",)
 
 
-def from_format_1(
-    description: Mapping[str, Any], arrays: Mapping[str, Array]
-) -> tuple[dict[str, Any], dict[str, Array]]:
-    """The graph and the held-out scores stay, and so does every score and decision."""
-    new, parts = dict(description), dict(arrays)
-    graph = arrays["graph"].tobytes() + JUDGES_EVERY_WINDOW
-    parts["graph"] = np.frombuffer(graph, dtype=np.uint8)
-    new |= {
-        "settings": description["settings"] | {"preprocess": None},
-        "geometry": {"cells": description["cells"]},
+def migrated(version: str, parts: Parts) -> Parts:
+    if version not in ("1", "2"):
+        raise ValueError(f"there is no format version {version}")
+    return _from_format_2(_from_format_1(parts) if version == "1" else parts)
+
+
+def _from_format_1(old: Parts) -> Parts:
+    new = {
+        **old,
+        "settings": old["settings"] | {"preprocess": None},
+        "geometry": {"cells": old["cells"]},
         "elevation_deg": None,
         "coverage": [],
         "calibration": {
-            "kind": description["calibration_kind"],
+            "kind": old["calibration_kind"],
             "set_aside": 0.0,
-            "is_from_field": description["provenance"][-1]["action"] == "calibrate",
+            "is_from_field": old["provenance"][-1]["action"] == "calibrate",
         },
+    }
+    if "hold_out_kind" in old:
+        names = {}
+        if "library.types" in new:
+            new["library.labels"], names["labels"] = new.pop("library.types"), new["types"]
+        if "library.tracks" in new:
+            numbers, new["library.tracks"] = np.unique(new["library.tracks"], return_inverse=True)
+            names["tracks"] = [str(number) for number in numbers]
+        new["levels"] = describe_levels(new["library.profiles"])
+        new["library.passes"] = new["library.blocks"]
+        new["library"] = {"names": names, "facts": {}, "hold_out_kind": new["hold_out_kind"]}
+    return new
+
+
+def _from_format_2(old: Parts) -> Parts:
+    geometry, first = Geometry(**old["geometry"]), old["provenance"][0]
+    new = {
+        "fingerprints": None,
+        **{k: v for k, v in old.items() if not k.startswith(("library", "calibration"))},
+        "settings": old["settings"] | {"self_test": first.get("self_test", True)},
+        "inner": asdict(geometry),
+        "categories": [],
+        "digest": first["sha256"],
+        **named("graph", _graphs(old, geometry)),
+        **calibrator_parts(_calibrator(old)),
     }
     if new["settings"]["method"] == "match":
         for holder, key in ((new["settings"], "options"), (new, "parameters")):
             holder[key] = {k: v for k, v in holder[key].items() if k in MATCH_OPTIONS}
-    if "hold_out_kind" in description:
-        names = {}
-        if "library.types" in parts:
-            parts["library.labels"], names["labels"] = parts.pop("library.types"), new["types"]
-        if "library.tracks" in parts:
-            numbers, parts["library.tracks"] = np.unique(
-                parts["library.tracks"], return_inverse=True
-            )
-            names["tracks"] = [str(number) for number in numbers]
-        parts["levels"] = describe_levels(parts["library.profiles"])
-        parts["library.passes"] = parts["library.blocks"]
-        new["library"] = {"names": names, "facts": {}, "hold_out_kind": new["hold_out_kind"]}
-    return new, parts
+    if "library" in old:
+        holdings = _holdings(old)
+        assert holdings.blocks is not None
+        new |= library_parts(holdings)
+        new["coverage"] = [
+            asdict(each) for each in describe_coverage(holdings.known, holdings.blocks)
+        ]
+    return new
+
+
+def _graphs(old: Parts, geometry: Geometry) -> dict[str, Array]:
+    stored = Program(old["graph"].tobytes())
+
+    def rule(x: Value, **named: Value) -> dict[str, Value]:
+        outputs = x.graph.inline(stored.graph, x, named)
+        closest = outputs.pop("type")
+        unscreened = {"reason": closest * 0 + JUDGED, "clarity": closest.astype(np.float32) * 0.0}
+        return unscreened | as_shortlist(closest) | outputs
+
+    stages = {
+        "method": compile_rule(rule, geometry.shape, **dict.fromkeys(stored.inputs, np.empty(0)))
+    }
+    # A threshold from the field held only for the treatment that those profiles had.
+    is_open = not geometry.elevation and not old["calibration"]["is_from_field"]
+    elevations = old.get("library.elevation_deg", np.array([old["elevation_deg"]], dtype=float))
+    if is_open and (stage := elevation_stage(geometry.shape, elevations)):
+        stages["elevation"] = stage
+    return {name: np.frombuffer(stage.graph, np.uint8) for name, stage in stages.items()}
+
+
+def _calibrator(old: Parts) -> Calibrator:
+    facts, types = old["calibration"], len(old["types"])
+    held = _held_out(under("calibration", old), facts["is_from_field"])
+    # Only the share of the windows that were set aside was kept.
+    count = round(len(held) * facts["set_aside"] / (1 - facts["set_aside"]))
+    parts = [held, _rows(np.zeros(count), is_field=facts["is_from_field"], reason=NO_TARGET)]
+    is_thin = np.zeros(types, dtype=bool)
+    if thin := under("too_thin", old):
+        parts.append(_held_out(thin, False).after(held))
+        is_thin[thin["types"]] = True
+    if test := under("self_test", old):
+        parts.append(_rows(test["strangers"], STRANGER, types=test["stranger_types"]))
+        for row, snr_db in enumerate(test["snr_db"]):
+            noisy = {"snr_db": snr_db, "reason": test["noisy_reasons"][row]}
+            parts.append(_rows(test["noisy_strangers"][row], STRANGER, **noisy))
+            parts.append(_rows(test["noisy_known"][row], **noisy))
+    table, allowances = Table.joined(parts), Allowances.none(is_thin)
+    return Calibrator.of(
+        table,
+        facts["kind"],
+        allowances,
+        table.novelty,
+        np.full(2, NO_LIMIT, np.float32),
+        np.full(types, -1),
+    )
+
+
+def _held_out(scores: Parts, is_field: bool) -> Table:
+    return _rows(
+        scores["novelty"],
+        closest=scores.get("closest", 0),
+        is_field=is_field,
+        types=scores.get("types", NO_TYPE),
+        passes=scores["blocks"],
+        groups=scores.get("units", scores["blocks"]),
+    )
+
+
+def _rows(
+    novelty: Array, role: int = KNOWN, closest: Any = 0, reason: Any = JUDGED, **known: Any
+) -> Table:
+    count = len(novelty)
+    scores = {
+        "novelty": novelty.astype(np.float32),
+        "clarity": np.zeros(count, np.float32),
+        "reason": np.full(count, reason),
+        **as_shortlist(np.full(count, closest)),
+    }
+    return Table.of(scores, role, **known)
+
+
+def _holdings(old: Parts) -> Holdings:
+    own, facts = under("library", old), old["library"]
+    count, columns = len(own["profiles"]), (*facts["names"], *ANGLE_COLUMNS)
+    blocks = {name: own[name] for name in ("blocks", "folds", "order", "passes")}
+    rows = {
+        **{name: own[name] for name in ("profiles", *columns) if name in own},
+        "roles": np.full(count, LEARNT),
+        "origins": np.zeros(count, np.int64),
+        "names": facts["names"] | {"origins": [RECORDED]},
+        "facts": facts["facts"],
+    }
+    holdings = library(
+        named("library", rows) | named("blocks", blocks | {"kind": facts["hold_out_kind"]})
+    )
+    if "unknown" not in own:
+        return holdings
+    bare = dict.fromkeys(holdings.rows.columns)
+    examples = holdings.rows.replace(profiles=own["unknown"], **bare)
+    return holdings.followed_by(Holdings.of(examples, EXAMPLE))

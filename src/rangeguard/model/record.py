@@ -1,142 +1,202 @@
 """Everything that a fitted rejector knows."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import hashlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
 import numpy as np
 
-from rangeguard.calibration.conformal import Calibration
-from rangeguard.core.decisions import CORRUPT, NO_TARGET
+from rangeguard.calibration.calibrator import LARGEST, Calibrator
+from rangeguard.calibration.forecast import Forecast, TypeRate
+from rangeguard.core.decisions import (
+    CORRUPT,
+    DEFAULT_COVERAGE,
+    JUDGED,
+    NO_TARGET,
+    Decisions,
+    Tensor,
+    Verdict,
+)
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array, Profiles
-from rangeguard.core.wording import percent
-from rangeguard.graph.runtime import Program
+from rangeguard.core.sampling import evenly
 from rangeguard.model.coverage import Coverage
-from rangeguard.model.selftest import SelfTest
+from rangeguard.model.holdings import Holdings
+from rangeguard.model.scorer import Scorer
+from rangeguard.model.settings import Settings
 from rangeguard.signal.geometry import Geometry
 from rangeguard.signal.levels import LEAST_ROWS, other_units
-from rangeguard.validation.blocks import HoldOut
+from rangeguard.tracking.step import TrackTest
+from rangeguard.tracking.tracks import Tracks
 from rangeguard.validation.copies import matching, originals
+from rangeguard.validation.table import SCORES
 
-if TYPE_CHECKING:
-    from rangeguard.preprocess import Step
-
-# What every graph gives. Its other outputs explain these.
-DECIDING_OUTPUTS = ("novelty", "type", "reason")
 UNITS_SAMPLE_ROWS = 200
-LEAST_CATCH = 0.025
-USUAL_RATES = (0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
 
 
-@dataclass(frozen=True)
-class Settings:
-    """What was asked for: the arguments of `Rejector`."""
-
-    method: str
-    false_alarm: float
-    preset: str | None
-    options: Mapping[str, Any] | None
-    preprocess: "str | Sequence[Step] | None"
-    seed: int
-    device: str = "auto"
-
-
-@dataclass(frozen=True)
-class Memory:
-    """What `enroll` continues from, so that it needs none of the original files."""
-
-    known: Profiles
-    unknown: Array | None
-    hold_out: HoldOut
-    state: dict[str, Array]
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Model:
-    program: Program
-    """From raw profiles to the `DECIDING_OUTPUTS`, and to the views that explain them."""
-    geometry: Geometry
-    """The profiles that the program takes."""
-    elevation_deg: float | None
-    """The library's median elevation."""
+    """It never changes: each operation makes another."""
+
+    settings: Settings
+    scorer: Scorer
+    calibrator: Calibrator
+    library: Holdings | None
+    """None for a method that cannot be fitted again from where it is."""
     types: Array
     """The sorted type names; a single empty name if the library had no labels."""
+    categories: Array
+    """The sorted category names."""
     coverage: list[Coverage]
-    """What the library holds of each type; empty if a file of format 1 kept no library."""
-    calibration: Calibration
-    too_thin: Calibration | None
-    """The held-out scores of the types that are too thin to have a say in the threshold."""
-    self_test: SelfTest | None
-    """None with a single type, for a network, and in a file of format 1."""
+    """What the library holds of each type; empty if that was not stored."""
     levels: Array
     """The library's amplitude and noise levels, from `signal.levels.describe_levels`."""
-    steps: list[tuple[str, dict[str, Any]]]
-    """The name and arguments of each preprocessing step in the program."""
-    parameters: dict[str, Any]
-    """The method's options as fitted, so that `enroll` outlives a change of defaults."""
     depends_on_gain: bool
+    fingerprints: Array | None
+    """Without a library, these and the `digest` tell copies of its profiles."""
+    digest: str
     history: dict[str, list[float]]
     """The training curves."""
     provenance: list[dict[str, Any]]
-    """One entry for the fit, and one for each later `calibrate`, `enroll` or `remove`."""
-    memory: Memory | None
-    fingerprints: Array | None
-    """Without a memory, these tell copies of the library's profiles."""
+    """A log for people, of the fit and each later change. Nothing acts on it."""
 
-    @property
-    def cells(self) -> int:
-        return self.geometry.cells
-
-    @property
-    def is_self_tested(self) -> bool:
-        """Whether the fit left the self-test on, as its later changes then do."""
-        return bool(self.provenance[0].get("self_test", True))
+    def __deepcopy__(self, _: object) -> Self:
+        return self
 
     @cached_property
-    def adapted(self) -> dict[tuple[Geometry, float], "Model"]:
-        """The models made from this one so far, by field geometry and false-alarm rate."""
-        return {}
+    def id(self) -> str:
+        """Models with one id decide alike."""
+        calibrator = self.calibrator
+        digest = hashlib.sha256(f"{self.geometry} {self.false_alarm} {calibrator.limits}".encode())
+        for name in sorted(self.scorer.stages):
+            digest.update(self.scorer.stages[name].graph)
+        numbers = *vars(calibrator.allowances).values(), *vars(calibrator.naming).values()
+        for values in (calibrator.conformal.novelty, calibrator.conformal.passes, *numbers):
+            digest.update(np.asarray(values, "<f4").tobytes())
+        digest.update(repr([self.types.tolist(), self.categories.tolist()]).encode())
+        return digest.hexdigest()[:12]
+
+    @property
+    def geometry(self) -> Geometry:
+        return self.scorer.geometry
+
+    @property
+    def false_alarm(self) -> float:
+        return self.settings.false_alarm
+
+    @property
+    def threshold(self) -> float:
+        return self.calibrator.conformal.threshold(self.false_alarm)
+
+    @property
+    def forecast(self) -> Forecast:
+        return Forecast(self.calibrator, self.false_alarm)
+
+    @property
+    def expected_catch(self) -> float | None:
+        return self.forecast.catch if self.settings.self_test else None
+
+    @property
+    def type_rates(self) -> list[TypeRate]:
+        sizes = [each.profiles for each in self.coverage]
+        return self.forecast.type_rates(self.types.tolist(), sizes) if sizes else []
+
+    def at_rate(self, false_alarm: float) -> Self:
+        return replace(self, settings=replace(self.settings, false_alarm=float(false_alarm)))
+
+    def logged(self, action: str, data: Profiles, source: str | None = None) -> Self:
+        from importlib.metadata import version
+
+        entry = {
+            "action": action,
+            "time": datetime.now(UTC).isoformat(timespec="seconds"),
+            "rangeguard": version("rangeguard"),
+            "source": source or PurePath(data.source).name,
+            "profiles": len(data),
+            "sha256": data.digest(),
+        }
+        return replace(self, provenance=[*self.provenance, entry])
+
+    def decide(
+        self, data: Profiles, coverage: float = DEFAULT_COVERAGE, *, is_valid: bool = False
+    ) -> Decisions:
+        """On profiles of the model's geometry. `is_valid` says that no row is bad."""
+        inputs = self.scorer.columns_of(data)
+        verdict = self.verdict(data.profiles, inputs, coverage, is_valid=is_valid)
+        return Decisions.of(verdict, self.types, self.categories)
+
+    def verdict(
+        self,
+        x: Tensor,
+        inputs: Mapping[str, Tensor],
+        coverage: float,
+        score: Callable[[Tensor, Sequence[str], Mapping[str, Tensor]], dict[str, Tensor]]
+        | None = None,
+        *,
+        is_valid: bool = False,
+    ) -> Verdict:
+        """From raw profiles, as arrays or as a graph's values. The scorer never meets a bad row."""
+        self.calibrator.conformal.require_enough_for(self.false_alarm)
+        score = score or self.scorer.on_arrays
+        if is_valid:
+            scores = score(x, SCORES, inputs)
+            return self.calibrator.verdict(scores, self.false_alarm, coverage)
+        shape = self.geometry.shape
+        is_empty = all_within(x, shape, 0.0, 0.0)
+        is_good = all_within(x, shape, 0.0, LARGEST) & ~is_empty
+        x = np.where(is_good.reshape(-1, *[1] * len(shape)), x, np.float32(1))
+        scores = score(x, SCORES, inputs)
+        scores["novelty"] = np.where(is_good, scores["novelty"], np.inf)
+        scores["reason"] = np.where(
+            is_good, scores["reason"], np.where(is_empty, NO_TARGET, CORRUPT)
+        )
+        verdict = self.calibrator.verdict(scores, self.false_alarm, coverage)
+        return {
+            **verdict,
+            "type": np.where(is_good, verdict["type"], -1),
+            "chances": np.where(is_good[:, None], verdict["chances"], 1 / len(self.types)),
+        }
 
     @cached_property
-    def inputs(self) -> list[str]:
-        """The columns that the program takes beside the profiles."""
-        return self.program.inputs
+    def track_test(self) -> TrackTest:
+        return TrackTest.of(self.calibrator.conformal, self.false_alarm)
 
-    def run(self, data: Profiles, *outputs: str) -> list[Array]:
-        """Some of the program's outputs, for profiles of the model's geometry."""
-        columns = data.columns
-        for name in set(self.inputs) - columns.keys():
-            raise RangeguardError(
-                f"{data.source}: has no {name}, which this model needs; give it for each profile"
-            )
-        inputs = {name: columns[name] for name in self.inputs}
-        return self.program.run(data.profiles, *outputs, **inputs)
+    def new_tracks(self) -> Tracks:
+        return Tracks(self.track_test, len(self.types))
 
-    def score(self, data: Profiles, *, is_valid: bool = False) -> tuple[Array, Array, Array]:
-        """Each profile's novelty, closest type's name and place in `SET_ASIDE`.
+    def decide_tracks(
+        self, states: Array, names: Array | None = None, coverage: float = DEFAULT_COVERAGE
+    ) -> Decisions:
+        """One decision for each state, as `Tracks` keeps them."""
+        return Decisions.of(
+            self.track_verdict(states, coverage), self.types, self.categories, names
+        )
 
-        `is_valid` says that the caller has already found no bad row.
-        """
-        novelty, closest, set_aside = self.run(data, *DECIDING_OUTPUTS)
-        label = self.types[closest]
-        # A score that overflowed belongs to a profile unlike any in the library.
-        novelty[~np.isfinite(novelty)] = np.inf
-        if not is_valid and (bad := list(data.bad_rows())):
-            is_empty = ~data.profiles[bad].reshape(len(bad), -1).any(axis=1)
-            novelty[bad], label[bad] = np.inf, ""
-            set_aside[bad] = np.where(is_empty, NO_TARGET, CORRUPT)
-        return novelty, label, set_aside
+    def track_verdict(self, states: Tensor, coverage: float) -> Verdict:
+        verdict, naming = self.track_test.verdict(states), self.calibrator.naming
+        every_type, is_judged = (
+            np.arange(len(self.types))[None],
+            np.equal(verdict["set_aside"], JUDGED),
+        )
+        return {
+            **verdict,
+            "shortlist": every_type,
+            "least_chance": naming.least_chance(np.array([np.inf]), coverage),
+            "category": naming.category(
+                every_type, verdict["chances"], verdict["unknown"], is_judged
+            ),
+        }
 
     def learnt_rows(self, data: Profiles) -> list[int]:
         """The rows that copy one of the library's, up to gain, shift and rounding."""
         rows = np.delete(np.arange(len(data)), list(data.bad_rows()))
-        is_copy = np.full(len(rows), self.provenance[0]["sha256"] == data.digest())
-        if self.memory is not None and self.memory.known.shape == data.shape:
-            library = self.memory.known.profiles
+        is_copy = np.full(len(rows), self.digest == data.digest())
+        if self.library is not None and self.library.known.shape == data.shape:
+            library = self.library.known.profiles
             firsts = originals(np.concatenate([library, data.profiles[rows]]))
             is_copy = firsts[len(library) :] < len(library)
         elif self.fingerprints is not None and len(rows):
@@ -148,39 +208,13 @@ class Model:
         """Refuse data that is past doubt in other units than the library."""
         if len(data) < LEAST_ROWS:
             return
-        sample = data[:: len(data) // UNITS_SAMPLE_ROWS + 1]
+        sample = data[evenly(len(data), UNITS_SAMPLE_ROWS)]
         good = np.delete(sample.profiles, list(sample.bad_rows()), axis=0)
         if cause := other_units(self.levels, good):
             raise RangeguardError(f"{data.source}: {cause}")
 
-    def require_catch(self, false_alarm: float, source: str) -> None:
-        """Refuse a threshold at which the self-test catches next to nothing."""
-        test, calibration = self.self_test, self.calibration
-        if test is None or (catch := test.catch(calibration.threshold(false_alarm))) >= LEAST_CATCH:
-            return
-        rates = (rate for rate in USUAL_RATES if rate > false_alarm)
-        catches = ((rate, test.catch(calibration.threshold(rate))) for rate in rates)
-        remedies = [
-            f"a rate of {rate:g} would catch {percent(share)}"
-            for rate, share in catches
-            if share > max(0.25, 2 * rate)
-        ]
-        remedy = remedies[0] if remedies else "check that the types differ with `rangeguard audit`"
-        raise RangeguardError(
-            f"{source}: at a false-alarm rate of {false_alarm:g} the model would catch only "
-            f"{percent(catch)} of targets as unlike its types as they are unlike each other; "
-            f"{remedy} (`fit --no-self-test` fits regardless)"
-        )
 
-
-def provenance_entry(action: str, data: Profiles) -> dict[str, Any]:
-    from importlib.metadata import version
-
-    return {
-        "action": action,
-        "time": datetime.now(UTC).isoformat(timespec="seconds"),
-        "rangeguard": version("rangeguard"),
-        "source": PurePath(data.source).name,
-        "profiles": len(data),
-        "sha256": data.digest(),
-    }
+def all_within(values: Tensor, shape: tuple[int, ...], lowest: float, highest: float) -> Tensor:
+    """For each row. NaN fails both comparisons, which no runtime's optimiser can remove."""
+    values = values.reshape(-1, int(np.prod(shape)))
+    return ((values >= lowest) & (values <= highest)).astype(np.float32).min(-1) > 0.5

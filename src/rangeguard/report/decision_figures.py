@@ -37,7 +37,10 @@ def plot_roc(ax: Axes, findings: Findings) -> None:
 def plot_novelty(ax: Axes, findings: Findings) -> None:
     """Histograms of novelty, with the threshold and the held-out profiles that set it."""
     novelty, is_unknown = findings.decisions.novelty, findings.is_unknown
-    held_out, threshold = findings.rejector.model_.calibration.novelty, findings.rejector.threshold
+    held_out, threshold = (
+        findings.rejector.model_.calibrator.conformal.novelty,
+        findings.rejector.threshold,
+    )
     sets = [("this data", novelty, MUTED)]
     if is_unknown is not None:
         sets = [("known", novelty[~is_unknown], KNOWN), ("unknown", novelty[is_unknown], UNKNOWN)]

@@ -53,7 +53,7 @@ class Findings:
 
     def features(self, indices: Array) -> Array:
         """The leading principal components of the method's features for these profiles."""
-        (features,) = self.rejector.model_.run(self.data[indices], "features")
+        features = self.rejector.model_.scorer.run(self.data[indices], "features")["features"]
         # A profile far from the library can overflow a model that does not normalise.
         features = np.clip(np.nan_to_num(features.reshape(len(indices), -1)), -1e12, 1e12)
         basis = features[sample(len(features), MAP_POINTS)].astype(float)

@@ -27,7 +27,7 @@ def preprocessing_stages(rejector: Rejector, data: Data) -> list[tuple[str, Arra
     """The title of each stage from the raw profiles to the compared ones, and its values."""
     views = rejector.explain(data)
     stages = [("As read", rejector.respelled(data).profiles)]
-    for number, (step, _) in enumerate(rejector.model_.steps):
+    for number, (step, _) in enumerate(rejector.model_.scorer.steps):
         stages.append((_STEP_TITLES.get(step, step), views[f"step{number}"]))
     if not any(np.array_equal(values, views["seen"]) for _, values in stages):
         stages.append(("As compared", views["seen"]))
@@ -104,8 +104,8 @@ def plot_attention(profile_ax: Axes, map_ax: Axes, rejector: Rejector, profile: 
         raise RangeguardError(
             f"this {rejector.method} model has no position attention; use dmmsvdd"
         )
-    (given,) = preprocessing_stages(rejector, profile)[len(rejector.model_.steps)][1]
-    unit = "component" if "pca" in dict(rejector.model_.steps) else "cell"
+    (given,) = preprocessing_stages(rejector, profile)[len(rejector.model_.scorer.steps)][1]
+    unit = "component" if "pca" in dict(rejector.model_.scorer.steps) else "cell"
     profile_ax.plot(given, color=KNOWN, linewidth=0.9)
     profile_ax.set(xlim=(0, len(given)), yticks=[])
     # Most weights are nearly equal; a few large ones would take the whole scale.

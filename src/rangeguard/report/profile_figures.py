@@ -71,16 +71,10 @@ def range_axis(
 ) -> Array:
     """Label the axis for `views["seen"]`, and give (n, compared cells): where each one lies."""
     count, cells = len(views["seen"]), views["seen"].shape[-1]
-    memory = rejector.model_.memory
-    library_m = memory.known.cell_m if memory else rejector.model_.geometry.cell_m
-    # Two radars are compared in the longer of their cells.
-    cell_m = max(library_m or 0, data.cell_m or 0)
+    cell_m = rejector.model_.scorer.inner.cell_m or data.cell_m or 0
     places = views.get("places", np.tile(np.arange(cells), (count, 1))) * (cell_m or 1.0)
     heading = _heading(cell_m)
-    if "places" not in views and rejector.method == "match" and cells != data.cells:
-        # A match model of format 1 does not say where it cropped.
-        places, heading = places / (cell_m or 1.0), "Compared cell"
-    elif is_centred:
+    if is_centred:
         places, heading = places - places[:, cells // 2, None], f"{heading} from the centre"
     ax.set(xlim=(places.min(), places.max()), xlabel=heading)
     ax.locator_params(axis="x", nbins=5)

@@ -16,7 +16,7 @@ from rangeguard.core.files import StrPath
 from rangeguard.core.profiles import Array
 from rangeguard.core.text import spans
 from rangeguard.library import audit
-from rangeguard.model.outlook import outlook
+from rangeguard.model.summary import summary
 from rangeguard.rejector import Data, Rejector
 from rangeguard.report import decision_figures, library_figures, method_figures, profile_figures
 from rangeguard.report.candidates import candidate_groups
@@ -99,8 +99,8 @@ def write_findings(findings: Findings, path: StrPath) -> None:
         | _library_figures(findings),
         reasons=Counter(decisions.reason[decisions.unknown].tolist()),
         set_aside=_set_aside(findings),
-        outlook=list(outlook(rejector.model_, rejector.false_alarm)),
-        audit=audit(rejector) if rejector.model_.memory else None,
+        summary=list(summary(rejector.model_)),
+        audit=audit(rejector) if rejector.model_.library else None,
         spans=spans,
         mapped=len(findings.feature_map[0]),
         novel=[_novel_profile(findings, index) for index in findings.most_novel(NOVEL_PROFILES)],
@@ -174,7 +174,7 @@ def _method_figures(findings: Findings) -> dict[str, Markup]:
     }
     if history:
         figures["training"] = embed(training, FULL_WIDTH, 2.0 * _rows(len(history)))
-    if "attention" in rejector.model_.program.outputs:
+    if "attention" in rejector.model_.scorer.outputs:
         figures["attention"] = embed(partial(_attention, findings), FULL_WIDTH, 3.6)
     return figures
 

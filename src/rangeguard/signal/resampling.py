@@ -21,12 +21,12 @@ class Resampling:
     cells: int
     new_cells: int
     step: float = 1.0
-    level_deg: float | None = None
-    """If set, each profile is stretched to its length at this elevation."""
+    elevations_deg: tuple[float, ...] = ()
+    """Each profile is stretched to its length at the nearest of these, if there are any."""
 
     @property
     def changes_nothing(self) -> bool:
-        return (self.new_cells, self.step, self.level_deg) == (self.cells, 1, None)
+        return (self.new_cells, self.step, self.elevations_deg) == (self.cells, 1, ())
 
     def rule(
         self, x: Value, elevation_deg: Value | None = None, phase: Value | None = None
@@ -42,8 +42,8 @@ class Resampling:
         harmonics = max(round(self.cells / (self.new_cells * self.step)), 1)
         centre = centre_cell(power.sum(1), self.cells, harmonics)
         offsets = x.graph.constant((np.arange(self.new_cells) - self.new_cells // 2) * self.step)
-        if self.level_deg is not None and elevation_deg is not None:
-            offsets = self._folded(offsets * self._foreshortening(elevation_deg)[:, None])
+        if elevation_deg is not None:
+            offsets = self._folded(offsets * self.foreshortening(elevation_deg)[:, None])
         places = offsets + (centre + self.cells).astype(np.float32)
         widening, peak = RESPONSE_CELLS**2 * (self.step**2 - 1), x.max((1, 2), keepdims=True)
         if phase is not None:
@@ -58,13 +58,14 @@ class Resampling:
         # Beside a sharp peak the curve would dip to a null that no echo had.
         return curve.maximum(lower_neighbour * 0.7)
 
-    def _foreshortening(self, elevation_deg: Value) -> Value:
-        assert self.level_deg is not None
-        # A profile whose elevation is missing is left as it is.
-        angle = where(elevation_deg.isfinite(), elevation_deg, self.level_deg) * (np.pi / 180)
+    def foreshortening(self, elevation_deg: Value) -> Value:
+        """A target's length as seen, over that at the nearest elevation; 1 if none is given."""
         least = math.cos(math.radians(STEEPEST_DEG))
-        level = max(abs(math.cos(math.radians(self.level_deg))), least)
-        return abs(angle.cos()).maximum(least) / level
+        lengths = np.maximum(np.abs(np.cos(np.radians(self.elevations_deg))), least)
+        is_given = elevation_deg.isfinite()
+        seen = abs((where(is_given, elevation_deg, 0.0) * (np.pi / 180)).cos()).maximum(least)
+        nearest = (-abs(seen[:, None] - lengths)).argmax().lookup(lengths)
+        return where(is_given, seen / nearest, 1.0)
 
     def _folded(self, offsets: Value) -> Value:
         """Beyond the window, repeats its outer eighth, which holds noise and no second target."""

@@ -10,13 +10,13 @@ from typing import Self
 
 import numpy as np
 
-from rangeguard.calibration.conformal import Calibration, needed_for
+from rangeguard.calibration.conformal import Conformal, needed_for
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array
 
 # Short blocks hide what a pass shares, so no library is trusted to show less than the measured
 # vehicles do in the field: a correlation of 0.55 between neighbours, which falls towards 0.35.
-LEAST_LASTING, LEAST_SHARED, LEAST_DECAY = 0.35, 0.75, 0.5
+LEAST_LASTING, LEAST_SHARED, LEAST_DECAY = 0.3, 0.6, 0.5
 LONGEST_LAG = 256
 # A perfect match proves no more than a good one, and a p-value of 1 has no normal score.
 HIGHEST_P_VALUE = 0.99
@@ -36,27 +36,24 @@ class Persistence:
     lasting: float
     fading: float
     decay: float
-    units: int
+    groups: int
     """How many independent recordings or individuals it was measured on."""
     most_evidence: float
     """That of a profile more novel than every held-out one."""
 
     @classmethod
-    def of(cls, calibration: Calibration, false_alarm: float) -> Self:
+    def of(cls, held: Conformal, false_alarm: float) -> Self:
         """Measure it within the held-out blocks, if they are enough for this rate."""
-        blocks, needed = calibration.block_count, max(needed_for(false_alarm), 3)
+        blocks, needed = len(np.unique(held.passes)), max(needed_for(false_alarm), 3)
         if blocks < needed:
             raise RangeguardError(
                 f"deciding on tracks at a false-alarm rate of {false_alarm:g} needs {needed} "
-                f"held-out blocks and the model has {blocks} ({calibration.kind}); "
+                f"held-out blocks and the model has {blocks}; "
                 "calibrate it on more tracks of known targets"
             )
-        scores = normal_scores(calibration.p_values(np.r_[calibration.novelty, np.inf]))
-        correlations = _correlations(scores[:-1], calibration.blocks)
-        units = blocks if calibration.units is None else len(np.unique(calibration.units))
-        persistence = cls(*_parts(correlations), max(units, 2), float(scores[-1]))
-        require_reach(persistence.most_evidence, persistence.offsets(false_alarm), false_alarm)
-        return persistence
+        scores = normal_scores(held.p_values(np.r_[held.novelty, np.inf]))
+        correlations = _correlations(scores[:-1], held.passes)
+        return cls(*_parts(correlations), max(held.group_count, 2), float(scores[-1]))
 
     @property
     def passing(self) -> float:
@@ -74,28 +71,25 @@ class Persistence:
         """What each profile adds to the variance of a long track's total, the lasting apart."""
         return self.passing + self.fading * (1 + self.decay) / (1 - self.decay)
 
-    def p_values(self, mean_evidence: Array, lengths: Array) -> Array:
-        """Student's prediction test, which allows for the few units behind the normal scores."""
-        from scipy.special import stdtr
+    def exceeded(self, shares: Array | float, variance: Array | float) -> Array:
+        """The evidence of this variance that each share of known tracks exceeds.
 
-        spread = np.sqrt(self.variance(lengths) * (1 + 1 / self.units))
-        return np.asarray(stdtr(self.units - 1, -mean_evidence / spread))
-
-    def offsets(self, shares: Array | float) -> Array:
-        """The lasting part that each of these shares of known tracks exceeds."""
+        It is Student's prediction limit, which allows for the few groups behind the normal scores.
+        """
         from scipy.special import stdtrit
 
-        spread = np.sqrt(self.lasting * (1 + 1 / self.units))
-        return np.asarray(-stdtrit(self.units - 1, shares) * spread)
+        spread = np.sqrt(variance * (1 + 1 / self.groups))
+        return np.asarray(-stdtrit(self.groups - 1, shares) * spread)
 
-
-def require_reach(most_evidence: float, needed: Array | float, false_alarm: float) -> None:
-    """Refuse a test that needs so much evidence of each profile that it could never reject."""
-    if needed >= most_evidence:
-        raise RangeguardError(
-            "the model has too few held-out profiles to reject any track at a false-alarm "
-            f"rate of {false_alarm:g}; calibrate it on more tracks of known targets"
-        )
+    def simulated(self, count: int, length: int) -> Array:
+        """The evidence of known tracks, (length, count)."""
+        rng = np.random.default_rng(0)
+        fading, passing = rng.standard_normal((2, length, count), np.float32)
+        for step in range(1, length):
+            fading[step] = self.decay * fading[step - 1] + (1 - self.decay**2) ** 0.5 * fading[step]
+        lasting = self.exceeded((np.arange(count) + 0.5) / count, self.lasting).astype(np.float32)
+        evidence = lasting + self.fading**0.5 * fading + max(self.passing, 0) ** 0.5 * passing
+        return np.asarray(np.minimum(evidence, self.most_evidence))
 
 
 def _correlations(scores: Array, blocks: Array) -> Array:

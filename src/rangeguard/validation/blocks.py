@@ -22,9 +22,6 @@ NARROW_SECTOR_DEG = 4.5
 MIN_BLOCKS = 3
 # Without an individual that holds more of its type than this, too little of the type would be left.
 LARGEST_INDIVIDUAL = 0.75
-THIN = 1 / 3
-# Pieces of a thin type with fewer rows than this would only be compared with their own twins.
-FEWEST_ROWS_TO_CUT = 25
 
 
 @dataclass(frozen=True)
@@ -64,10 +61,9 @@ def hold_out(known: Profiles, seed: int = 0, sector_deg: float = SECTOR_DEG) -> 
     blocks, folds, passes = np.zeros((3, len(known)), dtype=np.int64)
     position = np.arange(len(known), dtype=float)
     kinds, first_block, first_pass = set(), 0, 0
-    is_thin = thin_types(types := type_numbers(known))[types]
     for rows in _alike_in_metadata(known):
         part = known[rows]
-        kind, own_passes = _passes(part, is_thin[rows[0]], sector_deg)
+        kind, own_passes = _passes(part, sector_deg)
         if kind == "aspect sectors":
             position[rows] = part.columns["aspect_deg"] % 360
         groups = own_passes
@@ -84,19 +80,13 @@ def hold_out(known: Profiles, seed: int = 0, sector_deg: float = SECTOR_DEG) -> 
     return HoldOut(blocks, folds, np.lexsort((position, passes)), ", ".join(sorted(kinds)), passes)
 
 
-def independent_units(data: Profiles, held: HoldOut) -> Array:
+def independent_groups(data: Profiles, held: HoldOut) -> Array:
     """The blocks, except that the pieces of one track, cut for want of others, count as one."""
     if data.tracks is None:
         return held.blocks
     tracks = numbered(numbered(data.tracks) * len(data) + type_numbers(data))
     first_rows = np.unique(tracks, return_index=True)[1]
     return np.where(data.tracks == "", held.blocks, held.blocks[first_rows][tracks])
-
-
-def thin_types(types: Array) -> Array:
-    """For each type number, whether it has far fewer rows than a typical row's type."""
-    sizes = np.bincount(types)
-    return np.asarray(sizes < THIN * np.median(sizes[types]))
 
 
 def _alike_in_metadata(known: Profiles) -> list[Array]:
@@ -110,7 +100,7 @@ def _alike_in_metadata(known: Profiles) -> list[Array]:
     return rows_by_type(key)
 
 
-def _passes(one_type: Profiles, is_thin: bool, sector_deg: float) -> tuple[str, Array]:
+def _passes(one_type: Profiles, sector_deg: float) -> tuple[str, Array]:
     if (
         one_type.tracks is not None
         and (tracks := numbered(one_type.tracks)).max() >= MIN_BLOCKS - 1
@@ -120,8 +110,6 @@ def _passes(one_type: Profiles, is_thin: bool, sector_deg: float) -> tuple[str, 
         sectors = np.unique(one_type.aspect_deg % 360 // sector_deg, return_inverse=True)[1]
         if sectors.max() >= MIN_BLOCKS - 1:
             return "aspect sectors", sectors
-    if is_thin and len(one_type) < FEWEST_ROWS_TO_CUT:
-        return "single passes", np.zeros(len(one_type), dtype=np.int64)
     return find_recordings(one_type.profiles)
 
 

@@ -3,8 +3,7 @@
 import warnings
 from collections import Counter, OrderedDict
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from dataclasses import asdict, replace
 from io import BufferedIOBase
 from itertools import groupby
 from typing import Any
@@ -12,27 +11,20 @@ from typing import Any
 import numpy as np
 import orjson
 
-from rangeguard.core.decisions import JUDGED, NOVEL, SET_ASIDE
+from rangeguard.core.decisions import Decisions
 from rangeguard.core.errors import RangeguardError
-from rangeguard.core.profiles import Array, Profiles
+from rangeguard.core.profiles import Profiles
 from rangeguard.io.options import UNITS, one_of
+from rangeguard.model.record import Model
 from rangeguard.rejector import Rejector
 from rangeguard.signal.bursts import integrate, require_pulses
 from rangeguard.signal.geometry import Geometry
-from rangeguard.tracking.sequential import Boundary, advance
-from rangeguard.tracking.tracks import WEIGHTS, Track, track_set_aside, windows
+from rangeguard.tracking.tracks import Tracks
 from rangeguard.watch.drift import DriftAlarm, Pass
 from rangeguard.watch.levels import LevelAlarm
 from rangeguard.watch.lines import Answer, LineReader, Window
 
 MAX_TRACKS = 100_000
-
-
-@dataclass(slots=True)
-class _LiveTrack(Track):
-    surplus: float = 0.0
-    peak: float = 0.0
-    drift: Pass = field(default_factory=Pass)
 
 
 class Watcher:
@@ -68,7 +60,6 @@ class Watcher:
     ) -> None:
         if pulses is not None:
             require_pulses(pulses)
-        self.rejector = rejector
         self.counts: Counter[str] = Counter()
         own = rejector.model_.geometry
         self._geometry = Geometry(
@@ -79,14 +70,18 @@ class Watcher:
             aspect_error=own.aspect_error if aspect_error is None else aspect_error,
         )
         # Now, so that a geometry which cannot be met is an error before the first line.
-        self._latest = replace(self._geometry, pulses=None)
-        calibration = rejector.for_field(**asdict(self._latest)).model_.calibration
+        # Its own copy, so that the tracks and the alarms keep to one model and rate.
+        self.rejector = rejector.for_field(**asdict(replace(self._geometry, pulses=None)))
         units = one_of("units", units, UNITS) or "amplitude"
         self._lines = LineReader(self._geometry, units, gathers=pulses is not None)
         self._rows = 0
-        self._tracks: OrderedDict[str, _LiveTrack] = OrderedDict()
-        self._drift = DriftAlarm(calibration, rejector.false_alarm)
-        self._levels = LevelAlarm(rejector)
+        self._passes: OrderedDict[str, Pass] = OrderedDict()
+        self._tracks: Tracks | None = None
+        model = self.rejector.model_
+        self._drift = DriftAlarm(
+            model.calibrator.conformal, model.false_alarm, model.forecast.set_aside
+        )
+        self._levels = LevelAlarm(self.rejector)
 
     def run(self, source: BufferedIOBase, sink: BufferedIOBase) -> None:
         """Answer each line as it arrives. Lines that arrive together are scored together."""
@@ -133,66 +128,62 @@ class Watcher:
         return (Profiles if is_profile else integrate)(samples, **known)
 
     def _decide(self, data: Profiles, answers: Sequence[Answer]) -> None:
-        aspect_error = self._geometry.aspect_error
-        self._latest = Geometry.of(data, aspect_error)
+        model = self.rejector.model_for(data, self._geometry.aspect_error)
         # The level alarm checks the units, so that no answer depends on what arrived with it.
-        decisions = self.rejector.decide(
-            data, allow_bad=True, aspect_error=aspect_error, check_units=False
-        )
+        decisions = model.decide(data)
         bad, level_alerts = data.bad_rows(), self._levels.add(data)
-        columns = (decisions.novelty, decisions.p_value, decisions.reason)
-        rows = zip(answers, windows(decisions), *(each.tolist() for each in columns), strict=True)
-        tracked: list[tuple[Answer, float, list[int]]] = []
-        for row, (answer, (evidence, set_aside, label), novelty, p_value, reason) in enumerate(
-            rows
-        ):
+        rows = zip(answers, _fields(decisions), np.ravel(decisions.set_aside).tolist(), strict=True)
+        for row, (answer, found, set_aside) in enumerate(rows):
+            reason = found["reason"]
             self.counts[reason or "known"] += 1
-            if row in bad:
-                answer |= {"error": f"the profile {bad[row]}", "reason": reason}
-            else:
-                answer |= {"novelty": novelty, "p_value": p_value, "label": label}
-                answer |= {"decision": "unknown" if reason else "known", "reason": reason}
-            track = self._follow(answer, evidence, set_aside, label) if "track" in answer else None
-            if track:
-                tracked.append((answer, track.peak, track.counts.copy()))
-            alerts = self._drift.add(bool(reason), set_aside, track.drift if track else None)
-            if alerts := alerts + level_alerts.get(row, []):
+            answer |= (
+                {"error": f"the profile {bad[row]}", "reason": reason} if row in bad else found
+            )
+            source = self._pass(str(answer["track"])) if "track" in answer else None
+            if alerts := self._drift.add(bool(reason), set_aside, source) + level_alerts.get(
+                row, []
+            ):
                 answer["alert"] = "; ".join(alerts)
-        if tracked:
-            their_answers, peaks, counts = zip(*tracked, strict=True)
-            self._decide_tracks(their_answers, np.array(peaks), np.array(counts))
+        if tracked := [row for row, answer in enumerate(answers) if "track" in answer]:
+            self._decide_tracks(model, decisions, tracked, [answers[row] for row in tracked])
 
-    def _follow(self, answer: Answer, evidence: float, set_aside: int, label: str) -> _LiveTrack:
-        name = str(answer["track"])
-        track = self._tracks[name] = self._tracks.get(name) or _LiveTrack()
-        self._tracks.move_to_end(name)
-        if len(self._tracks) > MAX_TRACKS:
-            self._tracks.popitem(last=False)
-        track.add(evidence, set_aside, label)
-        if isinstance(self._boundary, Boundary):
-            excess = WEIGHTS[set_aside] * self._boundary.excess(evidence)
-            track.surplus, track.peak = advance(track.surplus, track.peak, excess, track.length)
-        answer["track_length"], answer["track_novelty"] = track.length, track.novelty
-        answer["track_label"] = track.label
-        return track
+    def _pass(self, name: str) -> Pass:
+        self._passes[name] = self._passes.pop(name, Pass())
+        return self._passes[name]
 
-    def _decide_tracks(self, answers: Sequence[Answer], peaks: Array, counts: Array) -> None:
-        if not isinstance(self._boundary, Boundary):
-            for answer in answers:
-                answer["track_error"] = self._boundary
-            return
-        p_values, codes = self._boundary.p_values(peaks), track_set_aside(counts)
-        for answer, p_value, code in zip(answers, p_values.tolist(), codes.tolist(), strict=True):
-            is_novel = p_value <= self.rejector.false_alarm
-            answer["track_p_value"] = p_value
-            answer["track_decision"] = "unknown" if is_novel or code != JUDGED else "known"
-            answer["track_reason"] = NOVEL if is_novel else SET_ASIDE[code]
-
-    @cached_property
-    def _boundary(self) -> Boundary | str:
-        """That for the first tracked line's geometry, or why the model cannot have one."""
-        calibration = self.rejector.for_field(**asdict(self._latest)).model_.calibration
+    def _decide_tracks(
+        self, model: Model, decisions: Decisions, rows: list[int], answers: Sequence[Answer]
+    ) -> None:
         try:
-            return Boundary.of(calibration, self.rejector.false_alarm)
+            self._tracks = self._tracks or model.new_tracks()
         except RangeguardError as error:
-            return str(error)
+            for answer in answers:
+                answer["track_error"] = str(error)
+        else:
+            names = [str(answer["track"]) for answer in answers]
+            states = self._tracks.follow(names, decisions, np.array(rows))
+            verdicts = model.decide_tracks(states)
+            lengths = np.rint(verdicts.weight).astype(int).tolist()
+            found = zip(answers, _fields(verdicts), lengths, strict=True)
+            for answer, fields, length in found:
+                answer |= {f"track_{key}": value for key, value in fields.items()}
+                answer["track_length"] = length
+        while len(self._passes) > MAX_TRACKS:
+            name = self._passes.popitem(last=False)[0]
+            if self._tracks:
+                del self._tracks.states[name]
+
+
+def _fields(decisions: Decisions) -> list[Answer]:
+    names = (
+        "novelty",
+        "p_value",
+        "label",
+        "decision",
+        "reason",
+        "confidence",
+        "candidates",
+        "category",
+    )
+    columns = (getattr(decisions, name).tolist() for name in names)
+    return [dict(zip(names, values, strict=True)) for values in zip(*columns, strict=True)]

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass, field
 
-from rangeguard.calibration.conformal import Calibration
-from rangeguard.core.decisions import JUDGED, SET_ASIDE
+from rangeguard.calibration.conformal import Conformal
+from rangeguard.core.decisions import JUDGED, SET_ASIDE, UNDECIDED
 
 # The log-likelihood ratio that raises an alert: odds of about 3,000 to 1.
 EVIDENCE = 8.0
@@ -67,12 +67,12 @@ class _Cusum:
 class DriftAlarm:
     """Tests the rejection rate of the judged windows, and the share set aside for each reason."""
 
-    def __init__(self, calibration: Calibration, false_alarm: float) -> None:
+    def __init__(self, held: Conformal, false_alarm: float, set_aside: float = 0.0) -> None:
         self.false_alarm = false_alarm
-        low, high = calibration.interval(false_alarm)
+        low, high = held.interval(false_alarm)
         self._rejections = [_Cusum("above", high, 2), _Cusum("below", low / 2, 1 / 10)]
-        usual = max(2 * calibration.set_aside, USUAL_SET_ASIDE)
-        self._reasons = [_Cusum(reason, min(usual, 0.5), 5) for reason in SET_ASIDE[1:]]
+        usual = max(2 * set_aside, USUAL_SET_ASIDE)
+        self._reasons = [_Cusum(reason, min(usual, 0.5), 5) for reason in SET_ASIDE[1:UNDECIDED]]
         self._seen, self._stretch = 0, Pass()
 
     def add(

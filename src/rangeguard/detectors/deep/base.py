@@ -97,6 +97,7 @@ class DeepDetector(Detector):
     """`standardise` subtracts the library's mean profile and divides by its one deviation."""
 
     preprocessing: ClassVar[str] = "paper-a,compress:0.3"
+    trains_slowly: ClassVar[bool] = True
     limits: ClassVar[Mapping[str, Limit]] = {}
     """The values that a method's own options may take."""
 

@@ -29,9 +29,6 @@ VIEWS = ("comparator", "adapted", "detail", "residual", "outline")
 LEAST_TEMPLATES_PER_TYPE = 500
 # The library is searched this many of the tracker's errors, and degrees more, around its aspect.
 ASPECT_ERRORS, ASPECT_MARGIN_DEG = 2.5, 3.0
-# Single pulses that fill their window look so like clutter that the screen lets it through, and
-# the allowance for noise would then make it known. Libraries with room to spare leak under 1%.
-MOST_LEAK = 0.02
 
 
 class Match(Detector):
@@ -70,11 +67,7 @@ class Match(Detector):
         self.shape_, self.aspect_error_ = known.shape, library.aspect_error
         self._fit_views(library, held.order)
         self._weigh(known.profiles, allowed)
-        if self.bank_.front.is_speckled and library.clutter_leak > MOST_LEAK:
-            self.allowance_ = weighing.NoiseAllowance(np.zeros(1), np.zeros(1))
         self.__dict__.pop("_held_out_program", None)
-        rows = np.arange(len(known))
-        self.held_out_novelty_, self.held_out_type_ = self.held_out(known.profiles, rows)
 
     def _fit_views(self, library: Library, order: Array) -> None:
         profiles, types = library.known.profiles, self.tags_.types
@@ -101,7 +94,7 @@ class Match(Detector):
 
         def unweighed(x: Value, **left_out: Value) -> dict[str, Value]:
             evidence = self._evidence(x, **left_out)
-            outputs = {"features": evidence.features, "noise": _noise(evidence)}
+            outputs = {"features": evidence.features}
             outputs |= {"gaps": gaps_of(evidence, values), "types": evidence.candidates.types}
             for name, view in self.views_.items():
                 judged = view.judge(evidence)
@@ -137,30 +130,23 @@ class Match(Detector):
 
         self.centres_ = {name: float(np.median(each[is_plain])) for name, each in scores.items()}
         self.spreads_ = {name: weighing.spread(each, is_stranger) for name, each in scores.items()}
-        novelty = np.sum([self._term(name, scores[name]) for name in self.shares_], axis=0)
-        is_noisy = ~is_stranger & played.is_noisy
-        self.allowance_ = weighing.NoiseAllowance.fit(
-            *(each[rows] for rows in (is_plain, is_noisy) for each in (novelty, found["noise"]))
-        )
-        namers = ["comparator", *(["outline"] if "outline" in self.shares_ else [])]
-        self.namer_ = max(
-            namers, key=lambda n: np.mean((found[f"{n} type"] == tags.types)[is_plain])
-        )
 
     def held_out(
         self, profiles: Array, rows: Array, *, as_strangers: bool = False
-    ) -> tuple[Array, Array]:
+    ) -> dict[str, Array]:
         none, tags = np.full(len(rows), NONE), self.tags_[rows]
         left_out = self._left_out(
             rows, *((none, tags.types) if as_strangers else (tags.folds, none))
         )
-        novelty, closest = self._held_out_program.run(profiles, "novelty", "type", **left_out)
-        return novelty, closest
+        names = "novelty", "shortlist", "affinity", "clarity"
+        return dict(
+            zip(names, self._held_out_program.run(profiles, *names, **left_out), strict=True)
+        )
 
     def rule(self, x: Value, **left_out: Value) -> dict[str, Value]:
         evidence, front = self._evidence(x, **left_out), self.bank_.front
         judged = {name: view.judge(evidence) for name, view in self.views_.items()}
-        novelty = -self.allowance_.at(_noise(evidence))
+        novelty = x.graph.constant(0.0)
         for name, share in self.shares_.items():
             novelty = novelty + self._term(name, judged[name]["novelty"])
             # The comparator has no place for unknown examples, so the detail view speaks for it.
@@ -173,7 +159,9 @@ class Match(Detector):
         places = evidence.echo.start + np.arange(0, front.window, front.oversampling)
         return {
             "novelty": novelty,
-            "type": judged[self.namer_]["type"],
+            "shortlist": found.types.take_along(evidence.odds.top(2)[1]),
+            "affinity": evidence.odds.top(2)[0],
+            "clarity": (evidence.echo.noise.mean((1, 2)) + FLOOR).log() * float(-10 / np.log(10)),
             "features": self.bank_.features(evidence.echo),
             "seen": found.seen.reshape(*shape),
             "expected": likelier.reshape(*shape),
@@ -211,10 +199,6 @@ class Match(Detector):
         for name in sorted(names - set(VIEWS)):
             raise RangeguardError(f"views has {name!r}; choose from {', '.join(VIEWS)}")
         return [view for view in VIEWS if view in names]
-
-
-def _noise(evidence: Evidence) -> Value:
-    return (evidence.echo.noise.mean((1, 2)) + FLOOR).log()
 
 
 def _first_copies(profiles: Array, types: Array) -> Array:

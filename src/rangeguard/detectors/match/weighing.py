@@ -1,13 +1,10 @@
 """Weighs the views by how well they tell the library's own types apart, and levels out noise."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
 from rangeguard.core.profiles import Array
-from rangeguard.graph import Value
 
 # Only what a view's d' has over this share of the best one's counts. From 0 to 0.5 did equally
 # well on withheld types, and more leaves fewer views to compute.
@@ -18,8 +15,6 @@ LEAST_SHARE = 0.05
 # first of each pair suited simulated ship classes, and the second single vehicles and aircraft.
 FAMILIARITY = (0.2, 1.0)
 LONE_SHARES = {"comparator": (0.35, 0.5), "detail": (0.0, 0.5), "outline": (0.65, 0.0)}
-NOISE_STEPS = 6
-LEVELLED_QUANTILE = 0.9
 
 
 def by_separation(scores: Mapping[str, Array], is_stranger: Array) -> dict[str, float]:
@@ -52,26 +47,3 @@ def normalised(shares: Mapping[str, float]) -> dict[str, float]:
     """The shares that are worth having, with a sum of 1."""
     kept = {k: share for k, share in shares.items() if share >= LEAST_SHARE * sum(shares.values())}
     return {name: share / sum(kept.values()) for name, share in kept.items()}
-
-
-@dataclass(frozen=True)
-class NoiseAllowance:
-    """How much more novel known targets look as their noise rises: a broken line."""
-
-    knots: Array
-    slopes: Array
-
-    @classmethod
-    def fit(cls, clean: Array, clean_noise: Array, noisy: Array, noise: Array) -> Self:
-        """From the novelty and log noise of held-out profiles, as they are and with noise added."""
-        usual, start = np.quantile(clean, LEVELLED_QUANTILE), np.quantile(clean_noise, 0.9)
-        beyond = np.flatnonzero(noise > start)
-        steps = np.array_split(beyond[np.argsort(noise[beyond])], NOISE_STEPS)
-        steps = [rows for rows in steps if len(rows) >= 10]
-        knots = np.array([start, *(np.median(noise[rows]) for rows in steps)])
-        rises = [0, *(np.quantile(noisy[rows], LEVELLED_QUANTILE) - usual for rows in steps)]
-        slopes = np.diff(np.maximum.accumulate(rises)) / (np.diff(knots) + 1e-6)
-        return cls(knots, np.diff(slopes, prepend=0, append=0))
-
-    def at(self, noise: Value) -> Value:
-        return ((noise[:, None] - self.knots).relu() * self.slopes).sum()

@@ -18,20 +18,20 @@ HEALTHY, GAIN, MARGIN = 0.3, 1.3, 0.12
 def misfit(model: Model, data: Profiles) -> list[str]:
     """A sentence on the likely cause, if data of the model's geometry fits far better changed."""
     sample = data[np.unique(np.linspace(0, len(data) - 1, SAMPLE_ROWS).astype(int))]
-    novelty, _, reasons = model.score(sample)
-    is_usable = ~np.isin(reasons, (NO_TARGET, CORRUPT))
+    decisions = model.decide(sample)
+    is_usable = ~np.isin(decisions.set_aside, (NO_TARGET, CORRUPT))
     if is_usable.sum() < LEAST_ROWS:
         return []
-    as_given = model.calibration.p_values(novelty[is_usable]).mean()
+    as_given = decisions.p_value[is_usable].mean()
     if as_given > HEALTHY:
         return []
     sample = sample[is_usable]
 
     def novelty_of(rows: Profiles, profiles: Array) -> Array:
-        return model.run(rows.replace(profiles=profiles), "novelty")[0]
+        return model.decide(rows.replace(profiles=profiles)).novelty
 
     def fit_of(profiles: Array) -> float:
-        return float(model.calibration.p_values(novelty_of(sample, profiles)).mean())
+        return float(model.decide(sample.replace(profiles=profiles)).p_value.mean())
 
     # Any batch with many strangers comes here, so the search takes a few of the rows.
     factor, few = 1.0, sample[:: -(-len(sample) // SEARCHED_ROWS)]

@@ -7,31 +7,29 @@ import numpy as np
 from rangeguard.core.aspects import describe_arcs
 from rangeguard.core.wording import counted, percent
 from rangeguard.model.coverage import Coverage
-from rangeguard.model.rates import type_rates
 from rangeguard.model.record import Model
 
 MOST_NAMED = 6
 
 
-def outlook(model: Model, false_alarm: float) -> Iterator[str]:
-    calibration = model.calibration
-    low, high = map(percent, calibration.interval(false_alarm))
+def summary(model: Model) -> Iterator[str]:
+    held = model.calibrator.conformal
+    low, high = map(percent, held.interval(model.false_alarm))
     yield (
-        f"False alarms: {percent(false_alarm)} asked, 95% interval {low} to {high}, from "
-        f"{len(calibration.novelty):,} held-out profiles in "
-        f"{counted(calibration.unit_count, 'block')} ({calibration.kind})"
+        f"False alarms: {percent(model.false_alarm)} asked, 95% interval {low} to {high}, from "
+        f"{len(held.novelty):,} held-out profiles in "
+        f"{counted(held.group_count, 'block')} ({model.calibrator.kind})"
     )
-    if calibration.set_aside:
-        yield f"Set aside: another {percent(calibration.set_aside)}, which could not be judged"
+    if share := model.forecast.set_aside:
+        yield f"Set aside: another {percent(share)}, which could not be judged"
     yield f"The rate covers {_covered(model)}"
-    yield from _thin_types(model, false_alarm)
-    yield from _catch(model, calibration.threshold(false_alarm))
+    yield from _thin_types(model)
+    yield from _catch(model)
 
 
 def _covered(model: Model) -> str:
-    last = model.provenance[-1]
-    if last["action"] == "calibrate":
-        return f"targets and conditions like those of {last['source']}"
+    if model.calibrator.conformal.is_from_field:
+        return "targets and conditions like those of its field profiles"
     coverage = model.coverage
     if not coverage:
         return "the library's own individuals, aspects and elevations"
@@ -60,8 +58,8 @@ def _aspects(coverage: Sequence[Coverage]) -> str:
     return f"aspects {describe_arcs(coverage[int(widths.argmax())].aspect_deg)}{fewer}"
 
 
-def _thin_types(model: Model, false_alarm: float) -> Iterator[str]:
-    thin = [each for each in type_rates(model, false_alarm) if each.needed]
+def _thin_types(model: Model) -> Iterator[str]:
+    thin = [each for each in model.type_rates if each.needed]
     for each in thin[:MOST_NAMED]:
         rate = "its false alarms cannot be measured"
         if each.false_alarms is not None:
@@ -73,18 +71,17 @@ def _thin_types(model: Model, false_alarm: float) -> Iterator[str]:
         yield f"Too thin as well: {_named([each.label for each in thin[MOST_NAMED:]])}"
 
 
-def _catch(model: Model, threshold: float) -> Iterator[str]:
-    test = model.self_test
-    if test is None:
+def _catch(model: Model) -> Iterator[str]:
+    if (catch := model.expected_catch) is None:
         yield f"Expected catch: not known, since {_why_untested(model)}"
         return
-    shares = test.catch_by_type(threshold)
+    shares = model.forecast.catch_by_type
     hardest = int(np.nanargmin(shares))
     yield (
-        f"Expected catch: {percent(test.catch(threshold))} of unknown targets; as a stranger, "
+        f"Expected catch: {percent(catch)} of unknown targets; as a stranger, "
         f"{model.types[hardest]} would be caught least ({percent(float(shares[hardest]))})"
     )
-    noisy = test.by_noise(threshold)
+    noisy = model.forecast.by_noise
     levels = [f"{each.caught:.0%} at {each.snr_db:g} dB" for each in noisy if each.set_aside <= 0.5]
     levels += [
         f"mostly set aside from {each.snr_db:g} dB down" for each in noisy if each.set_aside > 0.5
@@ -95,15 +92,15 @@ def _catch(model: Model, threshold: float) -> Iterator[str]:
 def _why_untested(model: Model) -> str:
     if len(model.types) < 2:
         return "a library of one type has no other to play the stranger"
-    if "self_test" not in model.provenance[0]:
-        return "the model was fitted before there was a self-test"
-    if not model.is_self_tested:
+    if not model.settings.self_test:
         return "the self-test was left out"
-    if "epochs" in model.parameters:
+    if model.forecast.strangers.any():
+        return (
+            "the field differs too much from the library; `evaluate` on known and unknown targets"
+        )
+    if model.history:
         return "a network would have to be trained again without each type"
-    if model.provenance[-1]["action"] != "calibrate":
-        return "the library is too small to fit without one of its types"
-    return "the field differs too much from the library; `evaluate` on known and unknown targets"
+    return "the library is too small to fit without one of its types, or an early release fitted it"
 
 
 def _named(names: Sequence[str]) -> str:
