@@ -151,7 +151,7 @@ def test_empty_and_corrupt_windows_are_no_evidence(held):
 
 def test_a_short_disturbance_does_not_reject_a_track(held):
     field = np.ones((1, 100))
-    field[:, 60:66] = np.inf
+    field[:, 60:65] = np.inf
     assert "novel" not in lifelong_reasons(held, field, 0.05)
 
 

@@ -125,7 +125,7 @@ def field_trials(scorer: Scorer, field: Profiles, types: Array, seed: int) -> tu
     is_named = np.isin(labels, types) & (labels != "")
     own = np.where(is_named, types.searchsorted(labels), NO_TYPE)
     groups = independent_groups(field, held)
-    names = [field.columns.get(name, []) for name in ("tracks", "individuals")]
+    names = [field.columns.get(name, np.empty(0)) for name in ("tracks", "individuals")]
     if len(types) > 1 and not any(map(any, names)):
         # Nothing says that a type was seen on more than one pass.
         groups = np.where(is_named, own, scores["shortlist"][:, 0])
