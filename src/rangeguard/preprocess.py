@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array
 from rangeguard.graph import Value, compile_rule
+from rangeguard.signal.window import centre_cell
 
 
 class Step(TransformerMixin, BaseEstimator):
@@ -190,16 +191,13 @@ def window_start(weights: Value, cells: int, circular: bool = True) -> Value:
     `weights` (n, cells) are powers that sum to 1.
     """
     if circular:
-        phase = 2 * np.pi * np.arange(cells)[:, None] / cells
-        cosine, sine = weights @ np.cos(phase) + 1e-30, weights @ np.sin(phase)
-        angle = (sine / cosine).arctan() + (cosine < 0.0).astype(np.float32) * np.pi
-        centre = angle * (cells / (2 * np.pi))
+        centre = centre_cell(weights, cells)
     else:
-        centre = weights @ np.arange(cells, dtype=float)[:, None]
-    # Just over a half, so that a symmetric target centred between two cells always rounds up.
-    start = (centre + (0.503 - cells // 2)).floor().astype(np.int64)
-    # The clip keeps the index of a profile with NaN inside the window.
-    return (start.clip(-cells, cells) + cells) % cells
+        # Just over a half, so that a symmetric target centred between two cells always rounds up.
+        centre = (weights @ np.arange(cells, dtype=float)[:, None] + 0.503).floor()
+        # The clip keeps the index of a profile with NaN inside the window.
+        centre = centre.astype(np.int64).clip(0, cells - 1)
+    return (centre + (cells - cells // 2)) % cells
 
 
 def _energy(profiles: Array) -> Array:

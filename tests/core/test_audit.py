@@ -7,6 +7,7 @@ from rangeguard import Profiles, RangeguardError, Rejector, read
 from rangeguard.core.profiles import concatenate
 from rangeguard.io import write_native
 from rangeguard.library import audit
+from rangeguard.signal import effects
 from rangeguard.simulate import simulate
 
 
@@ -26,6 +27,7 @@ def test_sound_libraries_have_no_fault(library):
     assert audit(library).faults == audit(simulate("ships", per_type=200)[0]).faults == []
     bare = audit(library.profiles)
     assert (bare.is_sound, len(bare.unchecked)) == (True, 2)
+    assert not any("cells" in each.details for each in bare.findings)
 
 
 def test_a_wrong_track_is_named_with_its_type(library):
@@ -107,6 +109,21 @@ def test_a_type_that_lacks_part_of_the_others_sector(library):
     fault = only_fault(data, "aspect-gap")
     assert fault.types == ["fighter"]
     assert fault.details["aspect_deg"] == pytest.approx([25, 40], abs=1)
+
+
+@pytest.mark.parametrize(
+    ("effect", "kind", "cell"),
+    [
+        (lambda x: effects.padded(x, 0, 100), "padding", 300),
+        (lambda x: effects.oversampled(x, 5), "oversampling", 0),
+        (lambda x: effects.with_fixed_echo(x, 30), "leakage", 1),
+        (lambda x: effects.sloped(x, 30), "uneven-floor", 0),
+    ],
+)
+def test_what_the_receiver_did_is_named_and_misleads_no_other_check(library, effect, kind, cell):
+    result = audit(library.replace(profiles=effect(library.profiles)))
+    (found,) = (each for each in result.findings if "cells" in each.details)
+    assert (found.kind, cell in found.details["cells"], result.is_sound) == (kind, True, True)
 
 
 def test_a_thin_type(library):

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rangeguard.core.decisions import CORRUPT, NO_TARGET
 from rangeguard.core.errors import RangeguardError
-from rangeguard.core.profiles import MAX_CELLS, MIN_CELLS, Profiles, as_profiles
+from rangeguard.core.profiles import MAX_CELLS, MIN_CELLS, Array, Profiles, as_profiles
 from rangeguard.core.wording import counted
-from rangeguard.library import coverage, labels
+from rangeguard.graph import compile_rule
+from rangeguard.library import coverage, labels, reception
 from rangeguard.library.findings import Audit, Finding
 from rangeguard.library.rows import Rows
 from rangeguard.rejector import Data, Rejector
@@ -17,13 +17,6 @@ from rangeguard.signal.front import Front
 from rangeguard.validation.copies import originals
 
 LINGERING_ROWS = 16
-# The largest shares that the screen has flagged for one reason in sound libraries. Without noise,
-# a null can pass for a blank, and a lone scatterer for a spike.
-CHANCE_FLAGGED, CHANCE_CORRUPT_WITHOUT_NOISE = 0.003, 0.025
-_WINDOWS = {
-    NO_TARGET: ("no-target", "only noise or clutter"),
-    CORRUPT: ("corrupt", "a blanked stretch, a spike or a target cut by the edge"),
-}
 
 
 def audit(library: Data | Rejector) -> Audit:
@@ -68,13 +61,22 @@ def _profiles_of(library: Data | Rejector) -> Profiles:
 
 def _findings(data: Profiles) -> Iterator[Finding]:
     rows = Rows(data, np.arange(len(data)))
-    for check in (_bad_rows, _unusable_windows, _near_copies):
-        found = list(check(rows))
-        yield from found
-        is_left = ~np.isin(rows.numbers, [row for each in found for row in each.rows])
-        if not is_left.any():
-            return
-        rows = rows if is_left.all() else rows[is_left]
+    yield from (found := list(_bad_rows(rows)))
+    if not len(left := _unnamed(rows, found)):
+        return
+    rows = rows[left]
+    front = Front.fit(rows.data.profiles, trusted=False)
+    yield from reception.receiver_effects(rows, front.receiver)
+    program = compile_rule(front.rule, front.shape)
+    amplitudes, reasons = program.run(rows.data.profiles, "amplitude", "reason")
+    undone = Rows(rows.data.replace(profiles=amplitudes), rows.numbers)
+    yield from (found := list(reception.unusable_windows(undone, reasons)))
+    if not len(left := _unnamed(rows, found)):
+        return
+    # A copy may be shifted, and the floor is evened by where each cell lies in the window.
+    kept = rows.data.replace(profiles=rows.data.profiles[..., front.receiver.sources])
+    yield from (copies := list(_near_copies(Rows(kept, rows.numbers)[left])))
+    rows = undone[_unnamed(rows, found + copies)]
 
     for names in labels.spellings(rows):
         yield labels.spelt_twice(rows, names)
@@ -93,6 +95,10 @@ def _findings(data: Profiles) -> Iterator[Finding]:
         yield from coverage.aspect_gaps(rows)
 
 
+def _unnamed(rows: Rows, findings: list[Finding]) -> Array:
+    return np.flatnonzero(~np.isin(rows.numbers, [row for each in findings for row in each.rows]))
+
+
 def _bad_rows(rows: Rows) -> Iterator[Finding]:
     profiles = rows.data.profiles.reshape(len(rows), -1)
     is_flat = profiles.min(axis=1) == profiles.max(axis=1)
@@ -109,23 +115,6 @@ def _bad_rows(rows: Rows) -> Iterator[Finding]:
             "repair or remove these rows",
             *rows.where(np.array(bad)),
         )
-
-
-def _unusable_windows(rows: Rows) -> Iterator[Finding]:
-    reasons = Front.fit(rows.data.profiles, trusted=False).reasons(rows.data.profiles)
-    for code, (kind, content) in _WINDOWS.items():
-        if count := int(np.sum(reasons == code)):
-            is_excused = code == CORRUPT and coverage.is_free_of_noise(rows.data.profiles)
-            expected = len(rows) * (CHANCE_CORRUPT_WITHOUT_NOISE if is_excused else CHANCE_FLAGGED)
-            is_fault = bool(count > expected + 2 * np.sqrt(expected) + 1)
-            yield Finding(
-                kind,
-                is_fault,
-                f"{content} in {counted(count, 'window')}"
-                + ("" if is_fault else "; so few can be chance"),
-                "look at these rows, and remove those that show no whole target",
-                *rows.where(reasons == code),
-            )
 
 
 def _near_copies(rows: Rows) -> Iterator[Finding]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from rangeguard.core.aspects import GAP_STEPS
 from rangeguard.core.profiles import Array
+from rangeguard.core.sampling import evenly
 from rangeguard.core.text import listing
 from rangeguard.core.wording import counted, percent
 from rangeguard.library.findings import Finding
@@ -25,7 +26,7 @@ UNMEANT_ARC_DEG = 150.0
 GAP_DEG, GAP_SHARE = 25.0, 1 / 3
 NARROWEST_GAP_DEG = 5.0
 
-FLOOR_QUANTILE = 0.15
+FLOOR_QUANTILE, SAMPLE_ROWS = 0.15, 500
 # Below this, a floor is the target's own sidelobes, and the methods ignore it.
 LOWEST_FLOOR_DB = -30.0
 SMOOTHEST_STEP_DB = 1.0
@@ -112,12 +113,12 @@ def noise_floors(rows: Rows) -> Iterator[Finding]:
     groups = [each for each in rows.by_type if len(each) >= FEWEST_PROFILES]
     floors = [_floor(rows.data.profiles[each]) for each in groups]
     for measure, words in enumerate([("lower", "higher"), ("smoother", "rougher")]):
-        levels = [each[measure] for each in floors]
-        medians = np.array([np.median(each) for each in levels])
+        values = [each[measure] for each in floors]
+        medians = np.array([np.median(each) for each in values])
         order = np.argsort(medians)
         for at, (quiet, noisy) in enumerate(pairwise(order), 1):
-            both = np.r_[levels[quiet], levels[noisy]]
-            separation = auc(both, np.arange(len(both)) >= len(levels[quiet]))
+            both = np.r_[values[quiet], values[noisy]]
+            separation = auc(both, np.arange(len(both)) >= len(values[quiet]))
             step = medians[noisy] - medians[quiet]
             if separation < HINT_AUC or step < LEAST_STEP_DB:
                 continue
@@ -142,12 +143,12 @@ def is_free_of_noise(profiles: Array) -> bool:
 
 def _floor(profiles: Array) -> Array:
     """(2, sample), in dB: the weak cells over the mean power, and the usual step between cells."""
-    profiles = profiles[:: -(-len(profiles) // 500)]
+    profiles = profiles[evenly(len(profiles), SAMPLE_ROWS)]
     power = profiles.astype(float).reshape(len(profiles), -1) ** 2
     power = power / power.mean(axis=1, keepdims=True) + 10 ** (LOWEST_FLOOR_DB / 10)
-    level = 10 * np.log10(np.quantile(power, FLOOR_QUANTILE, axis=1))
+    height = 10 * np.log10(np.quantile(power, FLOOR_QUANTILE, axis=1))
     steps = np.median(np.abs(np.diff(10 * np.log10(power))), axis=1)
-    return np.array([level, 20 * np.log10(np.maximum(steps, SMOOTHEST_STEP_DB))])
+    return np.array([height, 20 * np.log10(np.maximum(steps, SMOOTHEST_STEP_DB))])
 
 
 def _subject(types: list[str]) -> str:

@@ -15,7 +15,8 @@ class Finding:
     """From 0, rising."""
     types: list[str]
     details: dict[str, list[str] | list[int] | list[float]] = field(default_factory=dict)
-    """`looks_like` and `copy_of` have one entry for each row; `aspect_deg` bounds a gap."""
+    """`looks_like` and `copy_of` have one entry for each row; `aspect_deg` bounds a gap, and
+    `cells` are those that a receiver's effect concerns."""
 
 
 @dataclass(frozen=True)

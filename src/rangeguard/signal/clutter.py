@@ -92,7 +92,7 @@ def with_damage(amplitudes: Array, rng: np.random.Generator) -> Array:
 
 def _texture(count: int, cells: int, rng: np.random.Generator) -> Array:
     """The mean power of each cell: swells with sharp or soft edges, over thermal noise."""
-    swell_cells = _log_uniform((1, min(LONGEST_SWELL_CELLS, cells / 12)), count, rng)
+    swell_cells = _log_uniform((0.5, min(LONGEST_SWELL_CELLS, cells / 12)), count, rng).clip(1)
     shape = _log_uniform(SHAPES, count, rng)
     swells = rng.gamma(shape, 1 / shape, (count, cells))
     sharp = np.take_along_axis(swells, (np.arange(cells) / swell_cells).astype(int), axis=1)
@@ -107,7 +107,10 @@ def _either(power: Array, rng: np.random.Generator) -> Array:
 
 
 def _single_pulses(power: Array, rng: np.random.Generator) -> Array:
-    return np.abs(_compressed(np.sqrt(power) * _complex_normal(power.shape, rng), rng))
+    # Half keep the sharp edges of their texture, as if it were finer than the point response.
+    sharp = np.where(rng.random((len(power), 1)) < 0.5, np.sqrt(power), 1)
+    speckle = np.sqrt(power) / sharp * _complex_normal(power.shape, rng)
+    return np.asarray(np.abs(_compressed(speckle, rng)) * sharp)
 
 
 def _averages(power: Array, rng: np.random.Generator) -> Array:

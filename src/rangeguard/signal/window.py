@@ -33,7 +33,9 @@ def centre_cell(weights: Value, cells: int, harmonics: int = 1) -> Value:
     order = np.arange(1, harmonics + 1)
     phase = 2 * np.pi * np.arange(cells)[:, None] * order / cells
     basis: Array = np.hstack([np.cos(phase), np.sin(phase)])
-    tapered: Array = basis / np.tile(order, 2)
+    # A hair late, so that a symmetric target centred between two cells always rounds up.
+    phase = phase - 2 * np.pi * 0.003 * order / cells
+    tapered: Array = np.hstack([np.cos(phase), np.sin(phase)]) / np.tile(order, 2)
     return (weights @ basis @ tapered.T).argmax(keepdims=True)
 
 
