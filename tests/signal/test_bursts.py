@@ -42,6 +42,15 @@ def test_without_noise_a_burst_gives_the_profile_at_its_middle(echoes, walk, dop
     np.testing.assert_allclose(found, np.abs(echoes), atol=0.03 * np.abs(echoes).max())
 
 
+def test_a_spinning_blade_stays_and_as_strong_a_flicker_far_from_the_target_goes(rng):
+    body, blade, wave = (RADAR.echo(np.array([[at]]), np.ones((1, 1))) for at in (0, 1.5, 12))
+    flickers = np.exp(2j * np.pi * rng.random((2, 1, 32, 1)))
+    burst = moving(body, 0, 0.2) + 0.5 * (blade * flickers[0] + wave * flickers[1])
+    found = integrate(burst + noise_like(burst, rng)).profiles[0] / np.abs(body).max()
+    assert found[np.abs(blade).argmax()] == pytest.approx(0.5, abs=0.1)
+    assert found[np.abs(wave).argmax()] < 0.2
+
+
 @pytest.mark.parametrize("coherent", [True, False])
 def test_32_pulses_at_0_db_with_3_cells_of_walk_give_the_clean_profile(echoes, coherent, rng):
     bursts = moving(echoes, 3, 0.3)

@@ -3,10 +3,8 @@
 Each function takes amplitudes (n, cells), each row scaled to its peak.
 """
 
-from itertools import compress
-
 import numpy as np
-from scipy.ndimage import binary_dilation, label, median_filter, uniform_filter1d
+from scipy.ndimage import binary_dilation, label, maximum_filter1d, median_filter, uniform_filter1d
 
 from rangeguard.core.profiles import MIN_CELLS, Array
 
@@ -65,23 +63,22 @@ def fixed_echoes(amplitudes: Array) -> Array:
         peaks = decibels[:, numbers == number].argmax(axis=1)
         if np.mean(np.abs(peaks - np.median(peaks)) <= 1) >= NEARLY_ALL:
             steady.append(numbers == number)
-    none = np.zeros(cells, bool)
+    fixed = np.zeros(cells, bool)
     if count < FEWEST_ROWS or not steady:
-        return none
+        return fixed
 
     # A target that is always in one place is steady too. Then nothing else stands out further
     # than the nulls sink, or what does is the rest of the same target, close by.
     rest = uniform_filter1d(np.where(np.any(steady, axis=0), around, decibels), 5, mode="wrap")
     rest -= np.median(rest, axis=1, keepdims=True)
     if np.median(rest.max(axis=1)) < -1.5 * np.median(rest.min(axis=1)):
-        return none
-    nearby = [binary_dilation(each, iterations=WIDEST_ECHO_CELLS // 4) for each in steady]
-    is_apart = [each[rest.argmax(axis=1)].mean() < 1 / 3 for each in nearby]
-    # Its foot sinks into a usual floor, and still shows above a low one.
-    fixed = (
-        binary_dilation(each, iterations=-(-each.sum() // 4)) for each in compress(steady, is_apart)
-    )
-    return np.asarray(np.any([none, *fixed], axis=0))
+        return fixed
+    for echo in steady:
+        beside = rest[:, maximum_filter1d(echo, WIDEST_ECHO_CELLS // 2 + 1, mode="wrap")]
+        if np.median(beside.max(axis=1) - rest.max(axis=1) / 2) < 0:
+            # Its foot sinks into a usual floor, and still shows above a low one.
+            fixed |= binary_dilation(echo, iterations=-(-echo.sum() // 4))
+    return fixed
 
 
 def stand_ins(is_fixed: Array) -> Array:

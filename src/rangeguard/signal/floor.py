@@ -71,8 +71,10 @@ class Floor:
         program = compile_rule(lambda x: {"leak": floor.evened(x).leak}, cells)
         own, anywhere = (program.run(x, "leak")[0] for x in (amplitudes, sound * np.exp(constant)))
         least = max(float(np.quantile(anywhere, 0.97)), LEAST_LEAK_DB / DB)
-        # Where most rows start with an echo that is no fixed one, it is their target.
-        return floor if np.median(own) > least else replace(floor, least_leak=least)
+        # Fixed echoes are gone by now, so what most rows have at the edge is their target.
+        places = (np.log(amplitudes + FAINTEST) @ _blocks(cells) @ _finder()).argmax(axis=1)
+        is_target = np.median(own) > least or np.median(_apart()[0, places]) <= 1
+        return floor if is_target else replace(floor, least_leak=least)
 
     def evened(self, x: Value) -> Evened:
         """From amplitudes (n, cells)."""

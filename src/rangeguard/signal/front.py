@@ -23,7 +23,7 @@ from rangeguard.signal.window import FAINTEST, relative
 EXAMPLES, EXAMPLE_CELLS = 1600, 256
 # Echoes are still targets in this much noise, and with their contrast in dB cut to this share, as
 # a steep look at the ground cuts it.
-SNR_DB, FAINT_SNR_DB, LEAST_CONTRAST = (0.0, 30.0), (-2.0, 10.0), 0.45
+SNR_DB, FAINT_SNR_DB, LEAST_CONTRAST = (0.0, 30.0), (0.0, 8.0), 0.45
 
 
 @dataclass(frozen=True)

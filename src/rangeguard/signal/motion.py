@@ -10,7 +10,7 @@ import numpy as np
 
 from rangeguard.core.profiles import Array
 from rangeguard.graph import Value, concatenate, where
-from rangeguard.signal.window import lanczos
+from rangeguard.signal.window import lanczos, neighbours
 
 MAX_WALK_CELLS = 16
 # The search leaves at most an eighth of a cell, and 11 degrees of phase, at either end of a burst.
@@ -25,6 +25,8 @@ FLOOR_ROUNDS = 2
 # Times the variance of the averaged noise. Less keeps faint detail in simulated aircraft, and more
 # leaves the public vehicles' floor smoother.
 SOFTNESS = 2.0
+# A blade lies within so many cells of a steady echo, and so many spreads above the averaged noise.
+BLADE_REACH, BLADE_SPREADS = 6, 3.0
 
 
 def integrated(x: Value, shape: tuple[int, ...], coherent: bool) -> Value:
@@ -38,7 +40,10 @@ def integrated(x: Value, shape: tuple[int, ...], coherent: bool) -> Value:
     time = np.linspace(-0.5, 0.5, pulses) * (pulses > 1)
     if coherent:
         walk, doppler = _motion(x, pulses, cells, coherent)
-        amplitude = _coherent_mean(x, walk * time, doppler * np.arange(float(pulses)), shape)
+        power = _coherent_power(x, walk * time, doppler * np.arange(float(pulses)), shape)
+        if pulses >= LEAST_PULSES_FOR_FLOOR:
+            power = power + _flickering_power(x, walk, doppler, power, shape)
+        amplitude = power.sqrt()
     else:
         is_good = is_good & (x.min(everything, keepdims=True) >= 0.0)
         walk, _ = _motion(x - x.mean(keepdims=True), pulses, cells, coherent)
@@ -88,7 +93,7 @@ def _motion(x: Value, pulses: int, cells: int, coherent: bool) -> tuple[Value, V
     return (best // count).lookup(walks), (best % count).lookup(dopplers)
 
 
-def _coherent_mean(x: Value, offsets: Value, phases: Value, shape: tuple[int, ...]) -> Value:
+def _coherent_power(x: Value, offsets: Value, phases: Value, shape: tuple[int, ...]) -> Value:
     pulses, cells = shape[0], shape[-1]
     reach = MAX_WALK_CELLS // 2 + KERNEL_REACH
     kernel = lanczos(_distances(offsets, reach), KERNEL_REACH, axis=1) / float(pulses)
@@ -96,17 +101,49 @@ def _coherent_mean(x: Value, offsets: Value, phases: Value, shape: tuple[int, ..
     samples = x.transpose(0, 3, 1, 2, 4).reshape(0, 2 * pulses, -1)
     real = _shifted_sum(concatenate([cosine, sine]) @ samples, reach, cells)
     imaginary = _shifted_sum(concatenate([-sine, cosine]) @ samples, reach, cells)
-    return (real * real + imaginary * imaginary).sqrt()
+    return real * real + imaginary * imaginary
+
+
+def _flickering_power(
+    x: Value, walk: Value, doppler: Value, steady: Value, shape: tuple[int, ...]
+) -> Value:
+    """The power of spinning blades, which every pulse shows and a sum with phases cancels.
+
+    It is what changes from pulse to pulse, where that is clearly more than noise and lies among
+    the target's steady echoes, as sea clutter mostly does not.
+    """
+    steps, cells = shape[0] - 1, shape[-1]
+    cosine, sine = (each.reshape(0, 1, 1, 1) for each in (doppler.cos(), doppler.sin()))
+    (real, imaginary), later = (x[:, :-1, :, part] for part in (0, 1)), x[:, 1:]
+    real, imaginary = (
+        later[:, :, :, 0] - real * cosine + imaginary * sine,
+        later[:, :, :, 1] - real * sine - imaginary * cosine,
+    )
+    offsets = walk * ((np.arange(steps) + 0.5) / steps - 0.5)
+    changing = _mean_along(real * real + imaginary * imaginary, offsets, steps, cells) * 0.5 + 1e-15
+    near = neighbours(steady, cells, BLADE_REACH)
+    # The walk itself changes a steady echo a little.
+    walked = (near(-1) + steady + near(1)) * (walk * walk / float(steps**2))[..., None]
+    noise = changing.log().mean(keepdims=True).exp()
+    excess = changing - walked - noise
+    is_clear = (excess / noise * (math.sqrt(steps) / BLADE_SPREADS) - 1.0).clip(0.0, 1.0)
+    around = sum((near(k) for k in range(-BLADE_REACH, BLADE_REACH + 1) if k), steady)
+    room = around - changing * (2 * (2 * BLADE_REACH + 1) / shape[0])
+    return (excess * is_clear).minimum(room).relu()
+
+
+def _mean_along(power: Value, offsets: Value, pulses: int, cells: int) -> Value:
+    """(n, channels, cells): the mean over the pulses, following the target."""
+    # Power has twice the bandwidth that the cells sample, so it is moved by whole cells only.
+    reach = MAX_WALK_CELLS // 2
+    kernel = (_distances(offsets, reach) + 0.5).floor().equals(0.0).astype(np.float32)
+    return _shifted_sum(kernel @ power.reshape(0, pulses, -1), reach, cells) / float(pulses)
 
 
 def _power_mean(x: Value, offsets: Value, shape: tuple[int, ...]) -> Value:
-    # Power has twice the bandwidth that the cells sample, so it is moved by whole cells only.
-    pulses, reach = shape[0], MAX_WALK_CELLS // 2
-    kernel = (_distances(offsets, reach) + 0.5).floor().equals(0.0).astype(np.float32)
-    power = (x * x).reshape(0, pulses, -1)
+    pulses, power = shape[0], x * x
     mean, square = (
-        _shifted_sum(kernel @ each, reach, shape[-1]) / float(pulses)
-        for each in (power, power * power)
+        _mean_along(each, offsets, pulses, shape[-1]) for each in (power, power * power)
     )
     if pulses < LEAST_PULSES_FOR_FLOOR:
         return mean.sqrt()
