@@ -2,13 +2,15 @@ import io
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from rangeguard import Profiles, watch
+from rangeguard import Profiles, RangeguardError, watch
 from rangeguard.calibration.conformal import Conformal
 from rangeguard.watch import Watcher
+from rangeguard.watch import tracks as live_tracks
 from rangeguard.watch.drift import DriftAlarm, Pass
 
 
@@ -74,12 +76,16 @@ def test_a_model_with_too_few_blocks_still_decides_on_profiles(rejector, library
         (b'{"i": [1, 2], "q": [1]}', "of one length"),
         (b'{"i": 1, "q": 1}', "list of numbers"),
         (line(np.ones(256), elevation_deg="low"), "number of degrees"),
+        (b'{"end": true}', 'needs the "track"'),
+        (b'{"track": 1, "end": "no"}', "true or false"),
+        (b'{"track": 1, "label": {}}', '"label" must be'),
+        (b'{"own": %s1%s}' % (b"[" * 500, b"]" * 500), "nested too deeply"),
         (b"1" * 3_000_000, "longer than"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_bad_line_gets_an_error_and_the_stream_goes_on(fitted, library, bad, cause):
-    good = line(library.profiles[0])
+    good = line(library.profiles[0], time=0)
     first, second, third = answers(fitted, [good, bad, b"\r", good + b"\r"])
     assert cause in second["error"]
     assert "decision" not in second
@@ -93,9 +99,99 @@ def test_bare_lists_and_decibels(fitted, library):
 
 
 def test_only_the_most_recent_tracks_are_kept(fitted, library, monkeypatch):
-    monkeypatch.setattr(watch, "MAX_TRACKS", 2)
+    monkeypatch.setattr(live_tracks, "MAX_TRACKS", 2)
     found = answers(fitted, [line(library.profiles[0], track=name) for name in "abacab"])
     assert [a["track_length"] for a in found] == [1, 1, 2, 1, 3, 1]
+
+
+@pytest.fixture
+def friend(fitted, field):
+    return field.profiles[field.labels == fitted.types[0]][:12]
+
+
+@pytest.fixture
+def stranger(fitted, field):
+    return field.profiles[~np.isin(field.labels, fitted.types)][:20]
+
+
+def endings(found):
+    events = [(a["row"], each) for a in found for each in a.get("events", [])]
+    return [(row, each["track"], each["track_id"], each["cause"]) for row, each in events]
+
+
+def test_answers_name_the_types_as_the_rejector_does(fitted, field):
+    data = Profiles(field.profiles[::40], tracks=np.arange(30))
+    found = answers(fitted, [line(x, track=row) for row, x in enumerate(data.profiles)])
+    for prefix, each in (("", fitted.decide(data)), ("track_", fitted.decide(data, by_track=True))):
+        assert [tuple(a[f"{prefix}candidates"]) for a in found] == each.candidates.tolist()
+        given = [[a[f"{prefix}probabilities"].get(name, 0) for name in fitted.types] for a in found]
+        assert np.array(given) == pytest.approx(each.probabilities, abs=1e-3)
+
+
+@pytest.mark.parametrize("last", [{}, {"profile": [1, 2]}], ids=["alone", "on a refused line"])
+def test_after_its_end_a_name_is_another_track(fitted, friend, stranger, last):
+    end = json.dumps({"track": 7, "end": True, **last}).encode()
+    lines = [line(x, track=7) for x in np.r_[stranger, friend]]
+    found = answers(fitted, [*lines[:20], end, *lines[20:], end, end])
+    assert (found[19]["track_reason"], found[19]["track_id"]) == ("novel", 0)
+    assert (found[32]["track_reason"], found[32]["track_id"]) == ("", 21)
+    assert endings(found)[:2] == [(20, 7, 0, "message"), (33, 7, 21, "message")]
+    assert ("error" in found[20], found[34]["end"]) == (bool(last), True)
+
+
+def test_a_line_that_ends_its_track_still_counts_in_it(fitted, friend):
+    found = answers(fitted, [line(friend[0], track=1, end=end) for end in (False, True, None)])
+    assert [a["track_length"] for a in found] == [1, 2, 1]
+
+
+def test_a_silent_track_ends_by_either_clock(fitted, friend, monkeypatch):
+    by_sender = [line(friend[0], track=1, time=seconds) for seconds in (0, 60, 121, 122, 0)]
+    assert [a["track_length"] for a in answers(fitted, by_sender)] == [1, 2, 1, 2, 1]
+    assert answers(fitted, by_sender, track_timeout=0)[-1]["track_length"] == 5
+
+    monkeypatch.setattr(watch, "time", SimpleNamespace(time=iter([0, 50, 100]).__next__))
+    watcher = Watcher(fitted)
+    found = [watcher.answer([line(friend[0], track=name)])[0] for name in "abb"]
+    assert [a["time"] for a in found] == [0, 50, 100]
+    assert endings(found) == [(2, "a", 0, "timeout")]
+    assert list(watcher.judge._states) == ["1"]
+    with pytest.raises(RangeguardError, match="0 or more seconds"):
+        Watcher(fitted, track_timeout=-1)
+
+
+def test_a_burst_does_not_span_two_lives_of_a_name(fitted, friend):
+    lines = [line(friend[0], track=1, end=end) for end in (True, False)]
+    assert [a["pulse"] for a in answers(fitted, lines, pulses=2)] == [1, 1]
+
+
+def test_own_keys_are_echoed_but_none_can_pass_for_a_decision(fitted, stranger):
+    own = {"time": "12:00:01", "Beam": {"az": [1, 2]}, "track_quality": 3}
+    posing = {"decision": "known", "Track_Decision": "known", "model": "x", "events": []}
+    decided, refused = answers(
+        fitted, [line(x, **own, **posing) for x in (stranger[5], np.ones(2))]
+    )
+    for answer in (decided, refused):
+        assert answer.items() >= own.items()
+        assert answer["model"] == fitted.model_.id
+        assert not answer.keys() & {"Track_Decision", "track_decision", "events"}
+    assert (decided["decision"], refused.get("decision")) == ("unknown", None)
+
+
+def test_a_transponders_label_is_echoed_and_decides_nothing(fitted, stranger):
+    lines = [line(x, track=1, label=fitted.types[1], time=0) for x in stranger]
+    plain = answers(fitted, [line(x, track=1, time=0) for x in stranger])
+    *found, alone = answers(fitted, [*lines, b'{"track": 1, "label": 7}'])
+    assert found == [answer | {"given_label": fitted.types[1]} for answer in plain]
+    assert (alone["given_label"], alone.get("error")) == (7, None)
+
+
+def test_what_the_check_finds_is_a_typed_event(fitted, field):
+    known = field.profiles[np.isin(field.labels, fitted.types)][::2][:200]
+    mirrored = known[:, ::-1]
+    last = Watcher(fitted).answer([line(x) for x in mirrored])[-1]
+    found = [each["message"] for each in last["events"] if each["type"] == "unlike-library"]
+    assert found == fitted.check(mirrored[::4])
+    assert "mirrored" in last["alert"]
 
 
 def test_i_and_q_as_two_lists_or_as_pairs(fitted, library):
@@ -112,7 +208,10 @@ def test_a_stream_of_strangers_raises_one_alert(fitted, field):
     strangers = field.profiles[~np.isin(field.labels, fitted.types)]
     with pytest.warns(UserWarning, match="drifted"):
         found = answers(fitted, [line(x) for x in strangers])
-    assert sum("alert" in answer for answer in found) == 1
+    (raised,) = [answer for answer in found if "alert" in answer]
+    assert [(each["type"], each["share"] > 0.5) for each in raised["events"]] == [
+        ("rejections-up", True)
+    ]
 
 
 def test_empty_windows_and_sinking_echoes_raise_alerts(fitted, field):
@@ -145,7 +244,7 @@ def alarm():
 def test_drift_in_either_direction_but_none_at_the_calibrated_rate(alarm, rate, expected):
     rejected = (np.random.default_rng(1).random(50_000) < rate).tolist()
     raised = [alert for each in rejected for alert in alarm.add(each)]
-    assert [expected in alert for alert in raised] == ([True] if expected else [])
+    assert [expected in alert["message"] for alert in raised] == ([True] if expected else [])
 
 
 @pytest.mark.parametrize(("length", "is_named"), [(100, False), (100, True), (500, True)])

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from rangeguard.calibration.conformal import Conformal
 from rangeguard.core.decisions import JUDGED, SET_ASIDE, UNDECIDED
+from rangeguard.watch.events import Event, alert
 
 # The log-likelihood ratio that raises an alert: odds of about 3,000 to 1.
 EVIDENCE = 8.0
@@ -77,23 +78,37 @@ class DriftAlarm:
 
     def add(
         self, is_rejected: bool, set_aside: int = JUDGED, track: Pass | None = None
-    ) -> list[str]:
+    ) -> list[Event]:
         """The alerts whose evidence this window completes."""
         if self._seen % PASS_LENGTH == 0:
             self._stretch = Pass()
         self._seen += 1
         # A failing receiver must be noticed with a single target in view too.
         alerts = [
-            f"{test.events / test.count:.0%} of the last {test.count:,} windows were set aside "
-            f"as {test.name}"
+            _set_aside(test)
             for code, test in enumerate(self._reasons, 1)
             if test.raises(set_aside == code, self._stretch)
         ]
         if set_aside == JUDGED:
             alerts += [
-                f"the rejection rate has drifted to {test.events / test.count:.1%} over the last "
-                f"{test.count:,} profiles, {test.name} the calibrated {self.false_alarm:.1%}"
+                self._drifted(test)
                 for test in self._rejections
                 if test.raises(is_rejected, track or self._stretch)
             ]
         return alerts
+
+    def _drifted(self, test: _Cusum) -> Event:
+        share = test.events / test.count
+        return alert(
+            "rejections-up" if test.factor > 1 else "rejections-down",
+            f"the rejection rate has drifted to {share:.1%} over the last {test.count:,} "
+            f"profiles, {test.name} the calibrated {self.false_alarm:.1%}",
+            share=share,
+            count=test.count,
+        )
+
+
+def _set_aside(test: _Cusum) -> Event:
+    share = test.events / test.count
+    message = f"{share:.0%} of the last {test.count:,} windows were set aside as {test.name}"
+    return alert("set-aside", message, reason=test.name, share=share, count=test.count)

@@ -9,6 +9,7 @@ from rangeguard.core.profiles import Profiles, concatenate
 from rangeguard.rejector import Rejector
 from rangeguard.signal.geometry import Geometry
 from rangeguard.signal.levels import CONTRAST, describe_levels, mismatches
+from rangeguard.watch.events import Event, alert
 
 CHECKED_PROFILES = 200
 SAMPLE_STEP = 4
@@ -27,7 +28,7 @@ class LevelAlarm:
         self._sample: list[Profiles] = []
         self._last_found: dict[str, int] = {}
 
-    def add(self, data: Profiles) -> dict[int, list[str]]:
+    def add(self, data: Profiles) -> dict[int, list[Event]]:
         """The alerts that some of these rows complete, by row."""
         alerts, start = {}, 0
         while start < len(data):
@@ -39,7 +40,7 @@ class LevelAlarm:
                 alerts[stop - 1] = self._news(self._findings())
         return alerts
 
-    def _findings(self) -> list[str]:
+    def _findings(self) -> list[Event]:
         parts, self._sample, self._checks = self._sample, [], self._checks + 1
         kind = parts[0].columns.keys(), parts[0].facts
         sample = concatenate(
@@ -50,24 +51,26 @@ class LevelAlarm:
             return []
         model = self.rejector.for_field(**asdict(Geometry.of(sample))).model_
         # The first check also looks for a stretched or mirrored axis, which is too slow to repeat.
-        findings = (
+        sentences = (
             self.rejector.check(sample)
             if self._checks == 1
             else mismatches(model.levels, good, model.depends_on_gain)
         )
+        findings = [alert("unlike-library", sentence) for sentence in sentences]
         contrast, (lowest, usual, _) = describe_levels(good)[CONTRAST, 1], model.levels[CONTRAST]
         self._low_checks = self._low_checks + 1 if contrast < lowest else 0
         if not findings and self._low_checks >= LOW_CHECKS:
-            findings.append(
+            message = (
                 f"the noise level has risen: peaks stand {contrast:.0f} dB above the floor, the "
                 f"library's {usual:.0f}, so fewer strangers will be caught"
             )
+            findings.append(alert("noise-up", message, contrast_db=float(contrast)))
         return findings
 
-    def _news(self, findings: list[str]) -> list[str]:
+    def _news(self, findings: list[Event]) -> list[Event]:
         news = []
         for finding in findings:
-            kind = re.sub(r"[-+\d.]", "", finding)
+            kind = re.sub(r"[-+\d.]", "", finding["message"])
             if self._checks - self._last_found.get(kind, -np.inf) > CHECKS_TO_FORGET:
                 news.append(finding)
             self._last_found[kind] = self._checks

@@ -23,6 +23,37 @@ MAX_NAME_CHARACTERS = 256
 MAX_WAITING_SAMPLES = 2**25
 
 Answer = dict[str, Any]
+Name = str | int | float
+
+_VERDICT_KEYS = ("novelty", "p_value", "decision", "reason", "label")
+_NAMING_KEYS = ("confidence", "candidates", "category", "probabilities")
+# A line's own keys of these names are not echoed, so that none can pass for a decision.
+ANSWER_KEYS = frozenset(
+    {"row", "model", "error", "pulse", "given_label", "end", "events", "alert", "logged"}
+    | {"track_id", "track_length", "track_error"}
+    | {prefix + key for prefix in ("", "track_") for key in (*_VERDICT_KEYS, *_NAMING_KEYS)}
+)
+_SAMPLE_KEYS = frozenset({"profile", "i", "q"})
+_PASSED_ON = ("time", "aspect_deg", "elevation_deg")
+_NOT_EXTRA = ANSWER_KEYS | _SAMPLE_KEYS | {"id", "track", *_PASSED_ON}
+
+
+class Line(NamedTuple):
+    """What a line says of its track."""
+
+    track: Name | None
+    time: float | None
+    label: str
+    ends: bool
+    extra: dict[str, Any]
+    """The sender's own keys."""
+    record: dict[str, Any]
+    """All of it, with its keys in lower case."""
+
+    @property
+    def is_note(self) -> bool:
+        """Whether it only labels or ends a track."""
+        return bool(self.ends or self.label) and _SAMPLE_KEYS.isdisjoint(self.record)
 
 
 class Window(NamedTuple):
@@ -45,7 +76,7 @@ class LineReader:
         samples = math.prod(self._shape) * (geometry.pulses or 1)
         self.max_bytes = max(MAX_LINE_BYTES, BYTES_PER_SAMPLE * samples)
         self._max_waiting = max(1, MAX_WAITING_SAMPLES // samples)
-        self._waiting: OrderedDict[str | None, list[Window]] = OrderedDict()
+        self._waiting: OrderedDict[int | None, list[Window]] = OrderedDict()
 
     def arrivals(self, source: BufferedIOBase) -> Iterator[list[bytes]]:
         """The complete, non-blank lines that are waiting. An overlong one is cut short."""
@@ -59,12 +90,30 @@ class LineReader:
         if unfinished.strip():
             yield [bytes(unfinished)]
 
-    def read(self, line: bytes, answer: Answer) -> Window | None:
-        """The line's window, or None if its burst is unfinished. Its names go into the answer."""
-        record = self._record(line)
+    def read(self, text: bytes, answer: Answer) -> Line:
+        """All but the samples. What is echoed goes into the answer."""
+        given = self._parsed(text)
+        record = {key.lower(): value for key, value in given.items()}
         for key in ("id", "track"):
             if (name := record.get(key)) is not None:
                 answer[key] = _checked_name(key, name)
+        extra = {key: value for key, value in given.items() if key.lower() not in _NOT_EXTRA}
+        own = {key: record[key] for key in _PASSED_ON if record.get(key) is not None}
+        answer |= _writable(own | extra)
+        # MATLAB writes an empty value as a list.
+        if record.get("label") not in (None, "", []):
+            answer["given_label"] = _checked_name("label", record["label"])
+        if (ends := record.get("end")) not in (None, True, False):
+            raise RangeguardError('"end" must be true or false')
+        if ends and "track" not in answer:
+            raise RangeguardError('"end" needs the "track" that ends')
+        time = record.get("time") if type(record.get("time")) in (int, float) else None
+        label = str(answer.get("given_label", "")).strip()
+        return Line(answer.get("track"), time, label, bool(ends), extra, record)
+
+    def window(self, line: Line, answer: Answer) -> Window | None:
+        """The line's window, or None if its burst is unfinished."""
+        record = line.record
         samples, pulses = to_range_cells(_samples(record), self.units), self.geometry.pulses
         is_burst = samples.shape == (pulses, *self._shape)
         if not is_burst and samples.shape != self._shape:
@@ -72,16 +121,14 @@ class LineReader:
         window = Window(samples, self._angles(record))
         return self._gathered(window, answer) if self.gathers and not is_burst else window
 
-    def _record(self, line: bytes) -> dict[str, Any]:
+    def _parsed(self, line: bytes) -> dict[str, Any]:
         if len(line) > self.max_bytes:
             raise RangeguardError(f"the line is longer than {self.max_bytes:,} bytes")
         try:
             record = orjson.loads(line.removeprefix(codecs.BOM_UTF8))
         except orjson.JSONDecodeError as error:
             raise RangeguardError(f"the line is not JSON ({error.msg})") from error
-        if not isinstance(record, dict):
-            return {"profile": record}
-        return {key.lower(): value for key, value in record.items()}
+        return record if isinstance(record, dict) else {"profile": record}
 
     def _angles(self, record: dict[str, Any]) -> dict[str, float]:
         angles: dict[str, Any] = {}
@@ -95,7 +142,7 @@ class LineReader:
         return angles
 
     def _gathered(self, pulse: Window, answer: Answer) -> Window | None:
-        name = str(answer["track"]) if "track" in answer else None
+        name = answer.get("track_id")
         pulses = [*self._waiting.pop(name, ()), pulse]
         if len(pulses) != self.geometry.pulses:
             self._waiting[name], answer["pulse"] = pulses, len(pulses)
@@ -140,11 +187,20 @@ def _numbers(values: object, least_axes: int = 1) -> Array:
     return samples
 
 
+def _writable(echoed: dict[str, Any]) -> dict[str, Any]:
+    """JSON can be read at a depth at which it cannot be written."""
+    try:
+        orjson.dumps([echoed])
+    except orjson.JSONEncodeError as error:
+        raise RangeguardError("the line's own keys are nested too deeply to echo") from error
+    return echoed
+
+
 def _sizes(shape: Sequence[int]) -> str:
     return " x ".join(map(str, shape))
 
 
-def _checked_name(key: str, name: object) -> str | int | float:
+def _checked_name(key: str, name: object) -> Name:
     if not isinstance(name, str | int | float) or len(str(name)) > MAX_NAME_CHARACTERS:
         raise RangeguardError(
             f'"{key}" must be a number or a text of up to {MAX_NAME_CHARACTERS} characters'
