@@ -20,13 +20,12 @@ from rangeguard.core.decisions import DEFAULT_COVERAGE, Decisions
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.files import StrPath
 from rangeguard.core.profiles import Array, Profiles, as_profiles
-from rangeguard.field.mismatch import misfit
+from rangeguard.field.mismatch import misread_axes, unlike_library
 from rangeguard.field.radar import remade
 from rangeguard.model.file import load_model, save_model
 from rangeguard.model.record import Model
 from rangeguard.model.settings import Settings
 from rangeguard.signal.geometry import Geometry
-from rangeguard.signal.levels import mismatches
 from rangeguard.tracking.tracks import TrackNames
 from rangeguard.validation.table import SCORES
 
@@ -218,16 +217,20 @@ class Rejector:
         """
         data = self._valid(data)
         scorer = self.model_for(data).scorer
-        return scorer.run(data, *(n for n in scorer.outputs if n not in SCORES or n == "clarity"))
+        views = scorer.run(data, *(n for n in scorer.outputs if n not in SCORES or n == "clarity"))
+        if (kept := views.pop("kept", None)) is not None:
+            views["places"] = _raw_places(views.get("places"), kept)
+        return views
 
-    def check(self, data: Data) -> list[str]:
-        """Sentences on how the data's units, noise or range axis seem unlike the library's."""
+    def check(self, data: Data, *, aspect_error: float | None = None) -> list[str]:
+        """Sentences on what makes the data unlike the library, and cannot be undone.
+
+        They name other units, noise, clipping, sidelobes, elevations and a misread range axis.
+        With `aspect_error`, as in `decide`, they also name aspects by another convention.
+        """
         data = self._as_profiles(data)
-        model = self.model_for(data)
-        good = np.delete(data.profiles, list(data.bad_rows()), axis=0)
-        if not len(good):
-            return []
-        return mismatches(model.levels, good, model.depends_on_gain) or misfit(model, data)
+        model = self.model_for(data, aspect_error)
+        return misread_axes(model, data) + unlike_library(model, data)
 
     def calibrate(
         self, known: Data, false_alarm: float | None = None, *, aspect_error: float | None = None
@@ -436,6 +439,14 @@ class Rejector:
 
 class _NotFittedError(RangeguardError, AttributeError):
     pass
+
+
+def _raw_places(places: Array | None, kept: Array) -> Array:
+    """From places among the cells that the front end kept, which may run on past their end."""
+    if places is None:
+        return kept
+    turns = places.mean(axis=1, keepdims=True) // kept.shape[1]
+    return np.asarray(kept[:, :1] + (places - turns * kept.shape[1]) * np.diff(kept[:, :2]))
 
 
 def _are_labels(second: Data | None, known: Profiles) -> bool:

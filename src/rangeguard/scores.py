@@ -17,6 +17,7 @@ from rangeguard.core.errors import import_extra
 from rangeguard.core.files import spreadsheet_text
 from rangeguard.core.profiles import Array, Profiles
 from rangeguard.core.progress import track
+from rangeguard.core.sampling import evenly
 from rangeguard.io.matlab_output import write_matlab
 from rangeguard.rejector import Rejector
 from rangeguard.tracking.tracks import TrackNames
@@ -24,6 +25,7 @@ from rangeguard.tracking.tracks import TrackNames
 # What a terminal acts on: control characters, and those that reverse the text.
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _DIGITS = {"novelty": "{:.9g}", "p_value": "{:.8g}", "confidence": "{:.4g}"}
+CHECKED_ROWS = 200
 
 Columns = dict[str, Array]
 
@@ -85,7 +87,8 @@ def write_scores(
                 batch, allow_bad=allow_bad, aspect_error=aspect_error, coverage=coverage
             )
             tally.bad_profiles += len(batch.bad_rows()) if allow_bad else 0
-            for mismatch in [] if is_warned else rejector.check(batch[:: len(batch) // 200 + 1]):
+            sample = batch[evenly(len(batch), CHECKED_ROWS)]
+            for mismatch in [] if is_warned else rejector.check(sample, aspect_error=aspect_error):
                 warnings.warn(f"{batch.source}: {mismatch}", stacklevel=2)
                 is_warned = True
             if tracks:

@@ -45,7 +45,7 @@ def evaluate(
         result = metrics.evaluate(
             rejector, labelled, by_track, allow_bad=allow_bad, aspect_error=aspect_error
         )
-    for mismatch in rejector.check(labelled):
+    for mismatch in rejector.check(labelled, aspect_error=aspect_error):
         note(f"{labelled.source}: {mismatch}")
     if result.false_alarms is None:
         note(f"{labelled.source}: no label names a library type, so all count as unknown")

@@ -116,7 +116,7 @@ def enroll(
     """Add types or profiles to the library."""
     from rangeguard.io import read
     from rangeguard.rejector import Rejector
-    from rangeguard.signal.levels import mismatches
+    from rangeguard.signal.traits import mismatches
 
     check_output(output, data, reading, model)
     rejector = Rejector.load(model)
@@ -126,7 +126,7 @@ def enroll(
         if label:
             new = new.replace(labels=[label] * len(new))
         rejector.enroll(new)
-    for mismatch in mismatches(before.levels, new.profiles, before.depends_on_gain):
+    for mismatch in mismatches(before.traits, new.profiles, before.depends_on_gain):
         note(f"{new.source}: {mismatch}")
     rejector.save(output)
     describe_model(rejector, output)

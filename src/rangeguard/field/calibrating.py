@@ -11,7 +11,7 @@ from rangeguard.core.decisions import JUDGED, SET_ASIDE
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array, Profiles
 from rangeguard.core.wording import percent
-from rangeguard.field.mismatch import misfit
+from rangeguard.field.mismatch import misread_axes
 from rangeguard.field.radar import joined_library
 from rangeguard.model.fitting import field_trials, require_catch
 from rangeguard.model.holdings import CALIBRATION, PROBE, Holdings
@@ -111,7 +111,7 @@ def _require_sound(before: Model, after: Model, known: Profiles) -> None:
         )
     elif is_blind and naming is None:
         symptom = "the profiles look as novel as unknown targets do"
-    causes = misfit(before, known) if symptom or is_blind is None else []
+    causes = misread_axes(before, known) if symptom or is_blind is None else []
     if symptom or causes:
         remedy = "check the labels, range axis, cell size and units, or `enroll` these profiles"
         raise RangeguardError(

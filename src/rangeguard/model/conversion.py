@@ -12,8 +12,8 @@ from rangeguard.graph import Value, compile_rule, compute, where
 from rangeguard.graph.runtime import Program
 from rangeguard.model.scorer import Scorer
 from rangeguard.signal.geometry import SAME_LENGTH, Geometry
-from rangeguard.signal.levels import are_single_pulses
 from rangeguard.signal.resampling import Resampling
+from rangeguard.signal.traits import are_single_pulses
 
 # A view is unseen if the library has none within this many aspect errors, or this many degrees.
 SEEN_WITHIN_ERRORS = 2.5

@@ -21,7 +21,7 @@ from rangeguard.model.record import Model
 from rangeguard.model.scorer import Scorer
 from rangeguard.model.settings import Settings
 from rangeguard.signal.geometry import Geometry
-from rangeguard.signal.levels import describe_levels
+from rangeguard.signal.traits import describe_traits
 from rangeguard.validation.blocks import (
     NARROW_SECTOR_DEG,
     HoldOut,
@@ -107,7 +107,7 @@ def fit_model(
         types=types,
         categories=categories,
         coverage=describe_coverage(known, blocks),
-        levels=describe_levels(known.profiles),
+        traits=describe_traits(known.profiles),
         depends_on_gain=_depends_on_gain(learnt, known),
         fingerprints=None if can_enroll else kept_fingerprints(known.profiles),
         digest=known.digest(),

@@ -22,7 +22,7 @@ from rangeguard.model.holdings import EXAMPLE, LEARNT, RECORDED, Holdings
 from rangeguard.model.parts import Parts, calibrator_parts, library, library_parts, named, under
 from rangeguard.model.scorer import as_shortlist
 from rangeguard.signal.geometry import Geometry
-from rangeguard.signal.levels import describe_levels
+from rangeguard.signal.traits import describe_traits
 from rangeguard.validation.table import KNOWN, NO_TYPE, STRANGER, Table
 
 # The other options of `match` weighed terms that it no longer has.
@@ -55,7 +55,7 @@ def _from_format_1(old: Parts) -> Parts:
         if "library.tracks" in new:
             numbers, new["library.tracks"] = np.unique(new["library.tracks"], return_inverse=True)
             names["tracks"] = [str(number) for number in numbers]
-        new["levels"] = describe_levels(new["library.profiles"])
+        new["levels"] = describe_traits(new["library.profiles"])
         new["library.passes"] = new["library.blocks"]
         new["library"] = {"names": names, "facts": {}, "hold_out_kind": new["hold_out_kind"]}
     return new
@@ -68,6 +68,7 @@ def _from_format_2(old: Parts) -> Parts:
         **{k: v for k, v in old.items() if not k.startswith(("library", "calibration"))},
         "settings": old["settings"] | {"self_test": first.get("self_test", True)},
         "inner": asdict(geometry),
+        "traits": old["levels"],
         "categories": [],
         "digest": first["sha256"],
         **named("graph", _graphs(old, geometry)),

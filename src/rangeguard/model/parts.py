@@ -25,7 +25,7 @@ from rangeguard.validation.copies import FINGERPRINT_WIDTH
 from rangeguard.validation.table import EMPTY, Table
 
 PROVENANCE = ("action", "time", "rangeguard", "source", "profiles", "sha256")
-PLAIN_FIELDS = ("levels", "depends_on_gain", "fingerprints", "digest", "history", "provenance")
+PLAIN_FIELDS = ("traits", "depends_on_gain", "fingerprints", "digest", "history", "provenance")
 
 Parts = Mapping[str, Any]
 
@@ -65,18 +65,18 @@ def put_together(parts: Parts) -> Model:
         types=types,
         categories=categories,
         coverage=[Coverage(**each) for each in parts["coverage"]],
-        levels=parts["levels"],
+        traits=parts["traits"],
         depends_on_gain=bool(parts["depends_on_gain"]),
         fingerprints=parts["fingerprints"],
         digest=str(parts["digest"]),
         history={name: list(map(float, curve)) for name, curve in parts["history"].items()},
         provenance=[{key: each[key] for key in PROVENANCE} for each in parts["provenance"]],
     )
-    prints, levels = model.fingerprints, model.levels
+    prints, traits = model.fingerprints, model.traits
     needed_for(model.false_alarm)
     _require(0 < geometry.cells <= MAX_CELLS and stages.keys() <= set(STAGES), "geometry")
     _require(types.ndim == 1 and np.array_equal(types, np.unique(types)), "types")
-    _require(levels.shape[1:] == (3,) and len(levels) >= 3, "levels")
+    _require(traits.shape[1:] == (3,) and len(traits) >= 3, "traits")
     _require(prints is None or prints.shape[1:] == (FINGERPRINT_WIDTH,), "fingerprints")
     _require([each.label for each in model.coverage] in ([], types.tolist()), "coverage")
     _require(model.provenance, "history")

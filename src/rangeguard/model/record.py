@@ -29,7 +29,7 @@ from rangeguard.model.holdings import Holdings
 from rangeguard.model.scorer import Scorer
 from rangeguard.model.settings import Settings
 from rangeguard.signal.geometry import Geometry
-from rangeguard.signal.levels import LEAST_ROWS, other_units
+from rangeguard.signal.traits import LEAST_ROWS, other_units
 from rangeguard.tracking.step import TrackTest
 from rangeguard.tracking.tracks import Tracks
 from rangeguard.validation.copies import matching, originals
@@ -53,8 +53,8 @@ class Model:
     """The sorted category names."""
     coverage: list[Coverage]
     """What the library holds of each type; empty if that was not stored."""
-    levels: Array
-    """The library's amplitude and noise levels, from `signal.levels.describe_levels`."""
+    traits: Array
+    """The library's contrast, roughness and the like, from `signal.traits.describe_traits`."""
     depends_on_gain: bool
     fingerprints: Array | None
     """Without a library, these and the `digest` tell copies of its profiles."""
@@ -210,7 +210,7 @@ class Model:
             return
         sample = data[evenly(len(data), UNITS_SAMPLE_ROWS)]
         good = np.delete(sample.profiles, list(sample.bad_rows()), axis=0)
-        if cause := other_units(self.levels, good):
+        if cause := other_units(self.traits, good):
             raise RangeguardError(f"{data.source}: {cause}")
 
 

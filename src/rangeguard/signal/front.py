@@ -59,7 +59,10 @@ class Front:
         return self.receiver.cells
 
     def rule(self, x: Value) -> dict[str, Value]:
-        """`amplitude`, which the methods take; `reason`, a code of `core.decisions`; `clarity`."""
+        """`amplitude`, which the methods take; `reason`, a code of `core.decisions`; `clarity`.
+
+        If some cells are left out, `kept` repeats `cells` for each row.
+        """
         amplitude, evened = self.receiver.rule(x)
         measured = outline(evened, len(self.cells), self.span)
         holds_whole, holds_damaged = self.presence.rule(measured["features"])
@@ -71,11 +74,14 @@ class Front:
         is_damaged, is_dead = self.damage.rule(channels, logs)
         # Clutter has spikes and nulls of its own, so only a target can be corrupt.
         is_corrupt = is_dead | (is_damaged & (holds_whole | holds_damaged))
-        return {
+        outputs = {
             "amplitude": amplitude,
             "reason": where(is_corrupt, CORRUPT, where(holds_whole, JUDGED, NO_TARGET)),
             "clarity": measured["clarity"],
         }
+        if len(self.cells) < self.shape[-1]:
+            outputs["kept"] = (outputs["reason"][:, None] * 0).astype("f") + self.cells.astype("f")
+        return outputs
 
     def reasons(self, profiles: Array) -> Array:
         return compile_rule(self.rule, self.shape).run(profiles, "reason")[0]

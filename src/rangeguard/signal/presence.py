@@ -25,7 +25,6 @@ class Presence:
     centre: Array
     weights: Array
     offsets: Array
-    leak: float = 0.0
 
     @classmethod
     def fit(cls, copies: Sequence[Array], others: Array, empty: Sequence[Array]) -> Self:

@@ -6,9 +6,10 @@ from dataclasses import asdict
 import numpy as np
 
 from rangeguard.core.profiles import Profiles, concatenate
+from rangeguard.field.mismatch import unlike_library
 from rangeguard.rejector import Rejector
 from rangeguard.signal.geometry import Geometry
-from rangeguard.signal.levels import CONTRAST, describe_levels, mismatches
+from rangeguard.signal.traits import CONTRAST, describe_traits
 from rangeguard.watch.events import Event, alert
 
 CHECKED_PROFILES = 200
@@ -52,12 +53,10 @@ class LevelAlarm:
         model = self.rejector.for_field(**asdict(Geometry.of(sample))).model_
         # The first check also looks for a stretched or mirrored axis, which is too slow to repeat.
         sentences = (
-            self.rejector.check(sample)
-            if self._checks == 1
-            else mismatches(model.levels, good, model.depends_on_gain)
+            self.rejector.check(sample) if self._checks == 1 else unlike_library(model, sample)
         )
         findings = [alert("unlike-library", sentence) for sentence in sentences]
-        contrast, (lowest, usual, _) = describe_levels(good)[CONTRAST, 1], model.levels[CONTRAST]
+        contrast, (lowest, usual, _) = describe_traits(good)[CONTRAST, 1], model.traits[CONTRAST]
         self._low_checks = self._low_checks + 1 if contrast < lowest else 0
         if not findings and self._low_checks >= LOW_CHECKS:
             message = (

@@ -3,7 +3,7 @@ import pytest
 from scipy.ndimage import gaussian_filter1d
 
 from rangeguard.signal.clutter import with_noise
-from rangeguard.signal.levels import describe_levels, mismatches, other_units
+from rangeguard.signal.traits import describe_traits, mismatches, other_units
 from rangeguard.simulate import simulate
 
 
@@ -26,15 +26,15 @@ UNITS = {
 def test_the_levels_of_a_triangle():
     profile = 10 ** (-np.abs(np.arange(41) - 20) * 2 / 20)
     expected = [0, 30, 20 * np.log10(2), 3.6, 2]
-    assert describe_levels(profile[None])[:5, 1] == pytest.approx(expected, abs=0.01)
+    assert describe_traits(profile[None])[:5, 1] == pytest.approx(expected, abs=0.01)
 
 
 @pytest.mark.parametrize("units", UNITS)
 def test_other_units_are_found_on_either_side(sets, units):
     (library, field), (convert, remedy) = sets, UNITS[units]
-    assert f"give {remedy}" in other_units(describe_levels(library), convert(field))
-    assert f"again with {remedy}" in other_units(describe_levels(convert(library)), field)
-    assert other_units(describe_levels(convert(library)), convert(field)) is None
+    assert f"give {remedy}" in other_units(describe_traits(library), convert(field))
+    assert f"again with {remedy}" in other_units(describe_traits(convert(library)), field)
+    assert other_units(describe_traits(convert(library)), convert(field)) is None
 
 
 def test_noise_averaging_resolution_and_gain_are_not_other_units(sets):
@@ -49,8 +49,8 @@ def test_noise_averaging_resolution_and_gain_are_not_other_units(sets):
         simulate("ships", per_type=50)[0].profiles,
     ]
     for other in others:
-        assert other_units(describe_levels(library), other) is None
-        assert other_units(describe_levels(other), library) is None
+        assert other_units(describe_traits(library), other) is None
+        assert other_units(describe_traits(other), library) is None
 
 
 @pytest.mark.parametrize(("shape", "swell", "looks"), [(1, 4, 16), (0.3, 1, 1), (99, 1, 64)])
@@ -58,18 +58,18 @@ def test_windows_of_clutter_are_not_other_units(sets, shape, swell, looks):
     rng = np.random.default_rng(0)
     texture = np.repeat(rng.gamma(shape, 1, (300, 256 // swell)), swell, axis=1)
     clutter = np.sqrt(texture * rng.gamma(looks, 1, texture.shape))
-    assert other_units(describe_levels(sets[0]), clutter) is None
+    assert other_units(describe_traits(sets[0]), clutter) is None
 
 
 def test_a_few_profiles_or_a_model_of_format_1_get_only_a_note(sets):
-    levels, power = describe_levels(sets[0]), sets[1] ** 2
+    levels, power = describe_traits(sets[0]), sets[1] ** 2
     for library, profiles in ((levels, power[::10]), (levels[:3], power)):
         assert other_units(library, profiles) is None
         assert "try --units power" in mismatches(library, profiles, False)[0]
 
 
 def test_noise_is_noted_and_gain_only_where_it_matters(sets):
-    levels, field = describe_levels(sets[0]), sets[1]
+    levels, field = describe_traits(sets[0]), sets[1]
     noisy = with_noise(field, (-5, -5), np.random.default_rng(0))
     assert "noise level is far above" in mismatches(levels, noisy, False)[0]
     assert mismatches(levels, field * 1000, False) == []

@@ -1,19 +1,20 @@
-"""Notices data whose units or noise level are far from the library's.
+"""Notices data whose units, noise level, clipping or sidelobes are far from the library's.
 
 Power doubles every difference in dB between two cells, and decibels flatten them all. Noise moves
 only the floor, and resolution or averaging only the fine detail, so neither can imitate that.
 """
 
-import math
-
 import numpy as np
 
 from rangeguard.core.profiles import Array
+from rangeguard.core.sampling import evenly
+from rangeguard.core.wording import percent
 
 SAMPLE_ROWS = 500
 MARGIN_DB = 3.0
-# The rows of `describe_levels`. A model of format 1 has only the first three.
+# The rows of `describe_traits`. Models of formats 1 and 2 have only the first three or eight.
 PEAK, CONTRAST, ROUGHNESS, TOP, SIDES, TOP_IF_DB, SIDES_IF_DB, GATHERING = range(8)
+SHARPNESS, FLATNESS = 8, 9
 # Fewer profiles, or ones whose peaks vary less than this share of the library's, may all show one
 # unusual view.
 LEAST_ROWS = 40
@@ -26,18 +27,24 @@ CHANGED = 1.45
 AGREEMENT = 1.55
 # The amplitudes of pure noise step by 6 dB from cell to cell, and its power by 12.
 SMOOTHEST_PULSE_DB, ROUGHEST_ECHO_DB = 4.0, 9.0
+# Without Hamming's taper, simulated aircraft and ships have peaks 1.6 times as sharp or more.
+UNTAPERED = 1.35
+# A clipped peak is flat to rounding; an echo's two best cells come this close once in thousands.
+FLAT, CLIPPED_SHARE = 1e-4, 0.1
 
 
-def describe_levels(profiles: Array) -> Array:
-    """The 2nd, 50th and 98th percentile (columns) of some levels (rows), in dB.
+def describe_traits(profiles: Array) -> Array:
+    """The 2nd, 50th and 98th percentile (columns) of some traits (rows), mostly in dB.
 
     The contrast is the peak over the lower quartile, and the roughness is the typical step from
     cell to cell. The top is the peak over the next five strongest cells, and the sides are the peak
     over its two neighbours. Then come those two again, were the values decibels already.
-    The last row, from 0 to 1 in any units, is how closely the strongest tenth of the cells gather.
+    The gathering, from 0 to 1, is how close together the strongest tenth of the cells lie.
+    The sharpness is the sides of the highest peak that cannot be leakage. The flatness, alike in
+    each column, is the share of profiles that reach their peak in several cells.
     """
     cells = profiles.shape[-1]
-    windows = profiles[:: math.ceil(len(profiles) / SAMPLE_ROWS)].reshape(-1, cells)
+    windows = profiles[evenly(len(profiles), SAMPLE_ROWS)].reshape(-1, cells)
     # One channel of a profile may be silent.
     sample = windows[windows.any(axis=1)].astype(np.float64)
     peak = sample.max(axis=1, keepdims=True)
@@ -45,22 +52,25 @@ def describe_levels(profiles: Array) -> Array:
     order = np.argsort(sample, axis=1)
     contrast = -np.take_along_axis(decibels, order[:, [cells // 4]], axis=1)[:, 0]
     roughness = 20 * np.log10(np.abs(np.diff(decibels)).mean(axis=1) + 1e-3)
-    levels = [20 * np.log10(peak[:, 0]), contrast, roughness]
-    levels += [*_peak_shape(decibels, order), *_peak_shape(sample - peak, order)]
-    levels.append(np.abs(np.exp(2j * np.pi * order[:, -cells // 10 :] / cells).mean(axis=1)))
-    return np.asarray(np.quantile(levels, [0.02, 0.5, 0.98], axis=1).T)
+    traits = [20 * np.log10(peak[:, 0]), contrast, roughness]
+    traits += [*_peak_shape(decibels, order), *_peak_shape(sample - peak, order)]
+    traits.append(np.abs(np.exp(2j * np.pi * order[:, -cells // 10 :] / cells).mean(axis=1)))
+    inner = decibels[:, cells // 8 :]
+    traits.append(_peak_shape(inner - inner.max(axis=1, keepdims=True), inner.argsort(axis=1))[1])
+    traits.append(np.full(len(sample), np.mean(np.sum(sample > peak * (1 - FLAT), axis=1) > 1)))
+    return np.asarray(np.quantile(traits, [0.02, 0.5, 0.98], axis=1).T)
 
 
 def are_single_pulses(profiles: Array) -> bool:
     """Whether the profiles are as rough as speckle that nothing has averaged."""
-    return bool(describe_levels(profiles)[ROUGHNESS, 1] > 20 * np.log10(SMOOTHEST_PULSE_DB))
+    return bool(describe_traits(profiles)[ROUGHNESS, 1] > 20 * np.log10(SMOOTHEST_PULSE_DB))
 
 
 def other_units(library: Array, profiles: Array) -> str | None:
     """The cause and the remedy, if these good profiles are past doubt in other units."""
     if len(profiles) < LEAST_ROWS or len(library) <= GATHERING:
         return None
-    field = describe_levels(profiles)
+    field = describe_traits(profiles)
     if np.ptp(np.log(field[TOP])) < LEAST_VARIETY * np.ptp(np.log(library[TOP])):
         return None
     ours, theirs = library[:, 1], field[:, 1]
@@ -87,17 +97,31 @@ def other_units(library: Array, profiles: Array) -> str | None:
 
 
 def mismatches(library: Array, profiles: Array, depends_on_gain: bool) -> list[str]:
-    """Sentences on how the typical one of these profiles lies outside the library's levels."""
+    """Sentences on how the typical one of these profiles lies outside the library's traits."""
     if finding := other_units(library, profiles):
         return [finding]
-    typical = describe_levels(profiles)[: len(library), 1]
+    field = describe_traits(profiles)[:, 1]
+    typical = field[: len(library)]
     low, high = typical < library[:, 0] - MARGIN_DB, typical > library[:, 2] + MARGIN_DB
     contrasts, notes = _contrasts(typical, library[:, 1]), []
     is_rougher = typical[ROUGHNESS] > library[ROUGHNESS, 1] + MARGIN_DB
-    if is_rougher and (high[CONTRAST] or typical[CONTRAST] > 1.6 * library[CONTRAST, 1]):
+    usually_flat = library[FLATNESS, 1] if len(library) > FLATNESS else 0.0
+    sharper = field[SHARPNESS] / library[SHARPNESS, 1] if len(library) > SHARPNESS else 1.0
+    is_enough = len(profiles) >= LEAST_ROWS / 2
+    if is_enough and field[FLATNESS] > 2 * usually_flat + CLIPPED_SHARE:
+        notes.append(
+            f"{percent(field[FLATNESS])} of the profiles look clipped, with several cells at one "
+            "peak; lower the receiver's gain, so that the strongest echo does not saturate it"
+        )
+    elif is_rougher and (high[CONTRAST] or typical[CONTRAST] > 1.6 * library[CONTRAST, 1]):
         notes.append(f"{contrasts}: this is power (try --units power), or far less noisy")
     elif low[CONTRAST] and low[ROUGHNESS]:
         notes.append(f"{contrasts}: this is in decibels (try --units db), or averaged and faint")
+    elif is_enough and sharper > UNTAPERED:
+        notes.append(
+            f"peaks are {sharper:.1f} times as sharp as the library's, as if unwindowed and with "
+            "high sidelobes; taper the band as the library did, or give each side's --cell-size"
+        )
     elif low[CONTRAST] or high[ROUGHNESS]:
         notes.append(
             "the noise level is far above the library's; integrate bursts with --pulses, "
@@ -119,19 +143,19 @@ def _peak_shape(under_peak: Array, order: Array) -> list[Array]:
     ]
 
 
-def _are_decibels(levels: Array, other: Array) -> bool:
+def _are_decibels(traits: Array, other: Array) -> bool:
     """Whether peaks that are much flatter than the other's match them once read as decibels."""
-    as_given = levels[[TOP, SIDES]] / other[[TOP, SIDES]]
-    top, sides = levels[[TOP_IF_DB, SIDES_IF_DB]] / other[[TOP, SIDES]]
+    as_given = traits[[TOP, SIDES]] / other[[TOP, SIDES]]
+    top, sides = traits[[TOP_IF_DB, SIDES_IF_DB]] / other[[TOP, SIDES]]
     return bool(as_given.max() < 0.5 and _agree(top, sides, 1.0))
 
 
-def _are_expanded(levels: Array, other: Array) -> bool:
-    contrast, top, sides = levels[[CONTRAST, TOP, SIDES]] / (other[[CONTRAST, TOP, SIDES]] + 1e-6)
-    roughness = 10 ** ((levels[ROUGHNESS] - other[ROUGHNESS]) / 20)
+def _are_expanded(traits: Array, other: Array) -> bool:
+    contrast, top, sides = traits[[CONTRAST, TOP, SIDES]] / (other[[CONTRAST, TOP, SIDES]] + 1e-6)
+    roughness = 10 ** ((traits[ROUGHNESS] - other[ROUGHNESS]) / 20)
     changes = [top, sides]
     # A high, smooth floor on the other side, as of averaged noise, would change these two more.
-    if levels[ROUGHNESS] < 20 * np.log10(ROUGHEST_ECHO_DB) and top < 2 * CHANGED:
+    if traits[ROUGHNESS] < 20 * np.log10(ROUGHEST_ECHO_DB) and top < 2 * CHANGED:
         changes += [contrast, roughness]
     return bool(min(contrast, roughness, top, sides) > CHANGED and _agree(*changes))
 
@@ -140,8 +164,8 @@ def _agree(*ratios: float) -> bool:
     return max(ratios) < AGREEMENT * min(ratios)
 
 
-def _contrasts(levels: Array, library: Array) -> str:
+def _contrasts(traits: Array, library: Array) -> str:
     return (
-        f"peaks stand {levels[CONTRAST]:.0f} dB above the floor, "
+        f"peaks stand {traits[CONTRAST]:.0f} dB above the floor, "
         f"the library's {library[CONTRAST]:.0f}"
     )
