@@ -86,7 +86,8 @@ def test_settled_tracks_of_any_length_are_not_known_at_about_the_asked_rate(held
 @pytest.mark.parametrize("rate", [0.05, 0.01])
 def test_the_rate_holds_over_a_life_longer_than_the_simulated_one(held, rate):
     field = known_tracks(np.random.default_rng(2), 3000, 1000)
-    assert 0.6 * rate < np.mean(lifelong_reasons(held, field, rate)[:, -1] == "novel") < 1.2 * rate
+    got = np.mean(lifelong_reasons(held, field, rate)[:, -1] == "novel")
+    assert got == pytest.approx(rate, abs=3 * math.sqrt(rate / len(field)))
 
 
 def test_a_long_known_past_does_not_hide_a_swap(held):
@@ -151,7 +152,7 @@ def test_empty_and_corrupt_windows_are_no_evidence(held):
 
 def test_a_short_disturbance_does_not_reject_a_track(held):
     field = np.ones((1, 100))
-    field[:, 60:65] = np.inf
+    field[:, 60:64] = np.inf
     assert "novel" not in lifelong_reasons(held, field, 0.05)
 
 

@@ -1,5 +1,6 @@
 """From a method's scores for each type to probabilities, short lists and categories."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -13,20 +14,25 @@ from rangeguard.validation.table import KNOWN, NO_TYPE, STRANGER, Table
 
 # A rejected target gets its nearest category if that is right for this share of the strangers.
 USUALLY = 2 / 3
+# The affinity of an entry that only fills a shortlist.
+UNUSABLE = -1e4
 
 
 @dataclass(frozen=True, eq=False)
 class Naming:
-    """chances = softmax(affinity x sharpness), with log sharpness linear in clarity and p-value."""
+    """chances = softmax(affinity x sharpness), with log sharpness linear in clarity and p-value.
+
+    Each type that is not on the shortlist has the odds of the last that is, times a factor.
+    """
 
     weights: Array
-    """The constant, and the weights of the clarity and of the p-value."""
+    """The log of that factor; the constant; the weights of the clarity and of the p-value."""
+    listed: int
+    """The length of the shortlist."""
     clarities: Array
     """The faintest and the clearest that were tried; nothing is extrapolated beyond them."""
     clear: float
     """The clarity that nearly all known targets had as recorded."""
-    missed: float
-    """The chance that the true type is not on the shortlist."""
     true_chances: Array
     """What held-out known targets got for their own type, as recorded, rising."""
     noisy_true_chances: Array
@@ -42,34 +48,31 @@ class Naming:
         """`in_field` says that the model will meet targets like the table's field rows."""
         is_typed = is_judged & (table.types != NO_TYPE)
         rows = is_typed & (table.role == KNOWN)
-        known, types = table[rows], len(categories)
+        known, unlisted = table[rows], len(categories) - table.shortlist.shape[1]
         is_own = known.shortlist == known.types[:, None]
         is_like = known.is_field == (in_field and known.is_field.any())
-        is_clean = np.isinf(known.snr_db)
-        # Before any evidence, a type that is not listed is almost as likely as one that is.
-        prior = 0.99 * max(1 - table.shortlist.shape[1] / types, 0)
-        misses = ~is_own[is_like & is_clean].any(axis=1)
-        nothing = np.zeros(0, np.float32)
+        is_clean, nothing = np.isinf(known.snr_db), np.zeros(0, np.float32)
         naming = cls(
-            np.zeros(3, np.float32),
+            np.zeros(4, np.float32),
+            table.shortlist.shape[1],
             np.quantile(table.clarity[is_judged], [0, 1]).astype(np.float32),
             float(np.quantile(table.clarity[table.as_recorded(KNOWN)], 0.02)),
-            float((misses.sum() + prior) / (len(misses) + 1)),
             nothing,
             nothing,
             categories,
             np.zeros(categories.max() + 1, dtype=bool),
         )
-        if (listed := is_own.any(axis=1)).any() and is_own.shape[1] > 1:
-            columns = naming._columns(known.clarity, p_values[rows])
-            terms = np.column_stack([np.ones(len(known)), *columns, ~is_like])
-            weights = _sharpness(known.affinity[listed], is_own[listed], terms[listed])
-            naming = replace(naming, weights=weights[:3].astype(np.float32))
+        # Trials unlike the targets to come get a sharpness of their own, which is then dropped.
+        terms = np.column_stack(
+            [np.ones(len(known)), *naming._columns(known.clarity, p_values[rows]), ~is_like]
+        )
+        weights = _most_probable(known.affinity, is_own, terms, unlisted)
+        naming = replace(naming, weights=weights[:4].astype(np.float32))
 
         chances = naming.chances(table.affinity, table.clarity, p_values)
-        unlisted = naming.missed / max(types - is_own.shape[1], 1)
+        left = (1 - chances[rows].sum(axis=1)).clip(0) / max(unlisted, 1)
         # Just under, so that a type with this very chance is listed whatever the rounding.
-        own = np.where(is_own.any(axis=1), (chances[rows] * is_own).sum(axis=1), unlisted) * 0.9999
+        own = np.where(is_own.any(axis=1), (chances[rows] * is_own).sum(axis=1), left) * 0.9999
         naming = replace(
             naming,
             true_chances=np.sort(own[is_like & is_clean]).astype(np.float32),
@@ -85,10 +88,11 @@ class Naming:
 
     def chances(self, affinity: Tensor, clarity: Tensor, p_value: Tensor) -> Tensor:
         clarity, p_value = self._columns(clarity, p_value)
-        constant, by_clarity, by_p_value = self.weights.tolist()
+        factor, constant, by_clarity, by_p_value = self.weights.tolist()
         sharpness = np.exp(clarity * by_clarity + p_value * by_p_value + constant)
         odds = np.exp((affinity - affinity[:, :1]) * sharpness[:, None])
-        return (odds * ((1 - self.missed) / odds.sum(-1, keepdims=True))).astype(np.float32)
+        others = odds[:, -1:] * (math.exp(factor) * (len(self.categories) - self.listed))
+        return (odds / (odds.sum(-1, keepdims=True) + others)).astype(np.float32)
 
     def least_chance(self, clarity: Tensor, coverage: float) -> Tensor:
         """That of a candidate. With too few trials to tell, every type is one."""
@@ -100,6 +104,7 @@ class Naming:
             return float(chances[below - 1]) if below else 0.0
 
         clean, noisy = least(self.true_chances), least(self.noisy_true_chances)
+        noisy = noisy if len(self.noisy_true_chances) else clean
         return np.where(clarity < self.clear, min(clean, noisy), clean)
 
     def category(
@@ -124,23 +129,32 @@ class Naming:
         return clarity, p_value * 2.0 - 1.0
 
 
-def _sharpness(affinity: Array, is_own: Array, terms: Array) -> Array:
-    """The most probable weights, under a wide normal prior that keeps a perfect score finite."""
+def _most_probable(affinity: Array, is_own: Array, terms: Array, unlisted: int) -> Array:
+    """The weights, under a wide normal prior that keeps them finite if no trial went wrong."""
     from scipy.optimize import minimize
     from scipy.special import log_softmax
 
-    gaps = (affinity - affinity[:, :1]).astype(float)
-    own = is_own.argmax(axis=1)[:, None]
-    start = np.zeros(terms.shape[1])
-    start[0] = -np.log(np.clip(np.median(-gaps[:, 1]), 1e-6, 1e3))
+    # The last column stands for all the types that are not listed.
+    gaps = np.c_[affinity, affinity[:, -1:]].astype(float) - affinity[:, :1]
+    is_own = np.c_[is_own, ~is_own.any(axis=1)]
+    rows, own = np.arange(len(gaps)), is_own.argmax(axis=1)
+    start = np.zeros(1 + terms.shape[1])
+    start[1] = -np.log(np.clip(np.median(-gaps[:, 1]), 1e-3, 1e3)) if len(gaps) else 0
 
     def cost(weights: Array) -> tuple[float, Array]:
-        logits = gaps * np.exp(terms @ weights)[:, None]
-        log_chances = log_softmax(logits, axis=1)
-        slopes = (np.exp(log_chances) * logits).sum(1) - np.take_along_axis(logits, own, 1)[:, 0]
+        logits = gaps * np.exp(terms @ weights[1:])[:, None]
+        others = np.eye(gaps.shape[1])[-1] * (weights[0] + np.log(unlisted + 1e-30))
+        log_chances = log_softmax(logits + others, axis=1)
+        errors = np.exp(log_chances) - np.eye(gaps.shape[1])[own]
+        # A type that could not be compared at all must not outweigh every other trial.
+        is_counted = gaps[rows, own] > UNUSABLE / 2
+        slopes = np.r_[
+            errors[is_counted, -1].sum(), ((errors * logits).sum(1) * is_counted) @ terms
+        ]
         moved = weights - start
-        loss = -np.take_along_axis(log_chances, own, 1).sum() + moved @ moved / 2
-        return loss / len(gaps), (slopes @ terms + moved) / len(gaps)
+        loss = moved @ moved / 2 - log_chances[rows, own] @ is_counted
+        return loss / (len(gaps) + 1), (slopes + moved) / (len(gaps) + 1)
 
-    bounds = np.c_[start - 5, start + 5]
+    # An unlisted type stays less likely than the listed ones.
+    bounds = [(-20, -0.01), *np.c_[start - 5, start + 5][1:]]
     return np.asarray(minimize(cost, start, jac=True, bounds=bounds).x)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from rangeguard.cli import data as data_commands
-from rangeguard.cli.printing import model_lines, say
+from rangeguard.cli.printing import model_title, say
 from rangeguard.cli.reading import with_read_options
 from rangeguard.cli.tables import table
 from rangeguard.core.wording import percent
@@ -44,8 +44,9 @@ def sole_model(paths: Sequence[Path]) -> "Rejector | None":
 
 
 def _lines(rejector: "Rejector", path: Path) -> Iterator[str]:
-    first, *rest = model_lines(rejector)
-    yield from (f"{path}: {first}", *rest)
+    from rangeguard.model.summary import summary
+
+    yield from (f"{path}: {model_title(rejector)}", *summary(rejector.model_))
     yield f"Threshold: a novelty above {rejector.threshold:.4g} is unknown"
     yield f"Id: {rejector.model_.id}"
     if settings := _settings(rejector):

@@ -15,7 +15,7 @@ from rangeguard.cli.arguments import (
     check_output,
     parse_options,
 )
-from rangeguard.cli.printing import describe_model, note
+from rangeguard.cli.printing import describe_model, note, say
 from rangeguard.cli.reading import with_read_options
 from rangeguard.core.files import refuse_overwrite
 from rangeguard.core.progress import show_progress
@@ -115,6 +115,7 @@ def enroll(
 ) -> None:
     """Add types or profiles to the library."""
     from rangeguard.io import read
+    from rangeguard.model.summary import catch_change
     from rangeguard.rejector import Rejector
     from rangeguard.signal.traits import mismatches
 
@@ -129,6 +130,8 @@ def enroll(
     for mismatch in mismatches(before.traits, new.profiles, before.depends_on_gain):
         note(f"{new.source}: {mismatch}")
     rejector.save(output)
+    if changed := catch_change(before, rejector.model_):
+        say(changed)
     describe_model(rejector, output)
 
 

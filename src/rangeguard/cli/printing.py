@@ -1,6 +1,6 @@
 """What the commands say. Results go to standard output and notes to standard error."""
 
-from collections.abc import Iterator
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,16 +21,20 @@ def note(message: str, kind: str = "note") -> None:
 
 
 def describe_model(rejector: "Rejector", path: Path) -> None:
-    first, *rest = model_lines(rejector)
-    for line in (f"Wrote {path}: {first}", *rest):
+    """What was written, what to expect of it, and the next step."""
+    from rangeguard.model.summary import headline
+
+    for line in (f"Wrote {path}: {model_title(rejector)}", *headline(rejector.model_)):
         say(line)
+    name = shlex.quote(str(path))
+    if rejector.model_.calibrator.conformal.is_from_field:
+        say(f"Next: `rangeguard evaluate {name} TRIAL` tests it.")
+    else:
+        say(f"Next: `rangeguard adapt {name} TRACKS -o SITE.rg` learns the site.")
 
 
-def model_lines(rejector: "Rejector") -> Iterator[str]:
-    """What a model is, and what to expect of it."""
+def model_title(rejector: "Rejector") -> str:
     from rangeguard.core.text import listing
-    from rangeguard.model.summary import summary
 
     types = f"types {listing(rejector.types, most=12)}" if rejector.types else "no type names"
-    yield f"{rejector.method}, {rejector.model_.geometry.describe_window()}, {types}"
-    yield from summary(rejector.model_)
+    return f"{rejector.method}, {rejector.model_.geometry.describe_window()}, {types}"

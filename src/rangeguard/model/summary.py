@@ -12,6 +12,32 @@ from rangeguard.model.record import Model
 MOST_NAMED = 6
 
 
+def headline(model: Model) -> Iterator[str]:
+    """What an engineer needs first. `summary` has the rest."""
+    held, catch = model.calibrator.conformal, model.expected_catch
+    low, high = map(percent, held.interval(model.false_alarm))
+    asked = percent(model.false_alarm, exact=True)
+    yield f"Pfa  {asked} of known targets are rejected (95% interval {low} to {high})"
+    if catch is None:
+        yield f"Pd   not known, since {_why_untested(model)}"
+    else:
+        yield f"Pd   {catch:.0%} of unknown targets should be caught; {_hardest(model)}"
+    yield from _thin_types(model)
+    if not held.is_from_field:
+        yield "Both hold only for targets like the library's. At a new site, Pfa can pass 50%."
+
+
+def catch_change(before: Model, after: Model) -> str | None:
+    """What a change to the library costs, on the strangers that both self-tests met."""
+    if before.expected_catch is None or after.expected_catch is None:
+        return None
+    old, new = (
+        np.nanmean(each.forecast.catch_by_type[np.isin(each.types, other.types)])
+        for each, other in ((before, after), (after, before))
+    )
+    return f"Pd of other strangers: {old:.0%} before, {new:.0%} after"
+
+
 def summary(model: Model) -> Iterator[str]:
     held = model.calibrator.conformal
     low, high = map(percent, held.interval(model.false_alarm))
@@ -75,18 +101,19 @@ def _catch(model: Model) -> Iterator[str]:
     if (catch := model.expected_catch) is None:
         yield f"Expected catch: not known, since {_why_untested(model)}"
         return
-    shares = model.forecast.catch_by_type
-    hardest = int(np.nanargmin(shares))
-    yield (
-        f"Expected catch: {percent(catch)} of unknown targets; as a stranger, "
-        f"{model.types[hardest]} would be caught least ({percent(float(shares[hardest]))})"
-    )
+    yield f"Expected catch: {percent(catch)} of unknown targets; {_hardest(model)}"
     noisy = model.forecast.by_noise
     levels = [f"{each.caught:.0%} at {each.snr_db:g} dB" for each in noisy if each.set_aside <= 0.5]
     levels += [
         f"mostly set aside from {each.snr_db:g} dB down" for each in noisy if each.set_aside > 0.5
     ][:1]
     yield f"Catch by SNR (mean power over added noise): {', '.join(levels)}"
+
+
+def _hardest(model: Model) -> str:
+    shares = model.forecast.catch_by_type
+    hardest = int(np.nanargmin(shares))
+    return f"as a stranger, {model.types[hardest]} would be caught least ({shares[hardest]:.0%})"
 
 
 def _why_untested(model: Model) -> str:
