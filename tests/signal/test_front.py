@@ -19,8 +19,8 @@ def rng():
 
 
 @cache
-def screened(fleet, channels=None):
-    """A screen fitted to some of the types, and field profiles of them all."""
+def fitted(fleet, channels=None):
+    """A front fitted to some of the types, and field profiles of them all."""
     per_type = {"aircraft": 60, "ships": 600}[fleet]
     train, test = simulate(fleet, per_type=per_type, track_length=2, channels=channels)
     return Front.fit(train.profiles[: len(train) * 3 // 4]), test.profiles
@@ -45,12 +45,12 @@ def spiked(profiles, rng):
     return copies
 
 
-def clarity(screen, profiles):
-    return compute(lambda x: screen.rule(x)["clarity"], profiles)
+def clarity(front, profiles):
+    return compute(lambda x: front.rule(x)["clarity"], profiles)
 
 
-def share(screen, profiles, reason):
-    return np.mean(screen.reasons(profiles) == reason)
+def share(front, profiles, reason):
+    return np.mean(front.reasons(profiles) == reason)
 
 
 @each_fleet
@@ -60,8 +60,8 @@ def share(screen, profiles, reason):
     ids=str,
 )
 def test_noise_and_clutter_hold_no_target(fleet, kind, rng):
-    screen, field = screened(fleet)
-    reasons = screen.reasons(clutter(rng, (1000, field.shape[1]), **kind))
+    front, field = fitted(fleet)
+    reasons = front.reasons(clutter(rng, (1000, field.shape[1]), **kind))
     assert np.mean(reasons == JUDGED) <= (0.02 if kind == {"shape": 0.4} else 0.01)
     # A spike of the sea can pass for one of interference.
     assert np.mean(reasons == NO_TARGET) >= 0.97
@@ -69,30 +69,30 @@ def test_noise_and_clutter_hold_no_target(fleet, kind, rng):
 
 @each_fleet
 def test_known_and_unknown_targets_pass_when_clean_or_noisy(fleet, rng):
-    screen, field = screened(fleet)
-    assert share(screen, field, JUDGED) >= 0.99
-    assert share(screen, with_noise(field, (0, 10), rng), JUDGED) >= 0.98
+    front, field = fitted(fleet)
+    assert share(front, field, JUDGED) >= 0.99
+    assert share(front, with_noise(field, (0, 10), rng), JUDGED) >= 0.98
 
 
 @each_fleet
 def test_blanks_and_spikes_are_corrupt(fleet, rng):
-    screen, field = screened(fleet)
-    assert share(screen, blanked(field), CORRUPT) == 1
-    assert share(screen, spiked(field, rng), CORRUPT) >= 0.98
+    front, field = fitted(fleet)
+    assert share(front, blanked(field), CORRUPT) == 1
+    assert share(front, spiked(field, rng), CORRUPT) >= 0.98
 
 
 @pytest.mark.parametrize("gain", [1e-30, 1e30])
 def test_gain_changes_nothing(gain):
-    screen, field = screened("aircraft")
-    assert np.array_equal(screen.reasons(field * gain), screen.reasons(field))
-    np.testing.assert_allclose(clarity(screen, field * gain), clarity(screen, field), atol=0.01)
+    front, field = fitted("aircraft")
+    assert np.array_equal(front.reasons(field * gain), front.reasons(field))
+    np.testing.assert_allclose(clarity(front, field * gain), clarity(front, field), atol=0.01)
 
 
 def test_a_target_may_wrap_around_the_window():
-    screen, field = screened("aircraft")
+    front, field = fitted("aircraft")
     moved = np.roll(field, 128, axis=1)
-    assert share(screen, moved, JUDGED) >= 0.98
-    assert np.median(np.abs(clarity(screen, moved) - clarity(screen, field))) < 0.01
+    assert share(front, moved, JUDGED) >= 0.98
+    assert np.median(np.abs(clarity(front, moved) - clarity(front, field))) < 0.01
 
 
 def test_a_smooth_target_is_corrupt_if_the_edge_cuts_it_but_not_if_it_wraps_around(rng):
@@ -100,9 +100,9 @@ def test_a_smooth_target_is_corrupt_if_the_edge_cuts_it_but_not_if_it_wraps_arou
         power = 1 + 100 * np.exp(-(((np.arange(128) - centre) / 10) ** 2))
         return np.sqrt(power * rng.gamma(64, 1, (200, 128)))
 
-    screen = Front.fit(humps(64))
-    assert share(screen, humps(2), CORRUPT) == share(screen, humps(125), CORRUPT) == 1
-    assert share(screen, np.roll(humps(64), 62, axis=1), JUDGED) == 1
+    front = Front.fit(humps(64))
+    assert share(front, humps(2), CORRUPT) == share(front, humps(125), CORRUPT) == 1
+    assert share(front, np.roll(humps(64), 62, axis=1), JUDGED) == 1
 
 
 @pytest.mark.parametrize("floor", [0.03, 1e-4])
@@ -116,21 +116,27 @@ def test_a_strong_stranger_far_longer_than_the_library_is_a_target(floor, rng):
     assert share(Front.fit(peaks(26, 30, 36)), peaks(12, 20, 44, 52), JUDGED) == 1
 
 
+def test_a_near_target_that_always_starts_at_the_edge_is_whole(rng):
+    near = np.exp(-(((np.arange(64) - rng.uniform(2, 3, (400, 1))) / 3) ** 2))
+    near += rng.rayleigh(1e-3, near.shape)
+    assert share(Front.fit(near[::2]), near[1::2], JUDGED) >= 0.97
+
+
 def test_one_damaged_channel_spoils_a_profile_and_empty_ones_hold_no_target(rng):
-    screen, field = screened("aircraft", ("HH", "HV"))
-    assert share(screen, field, JUDGED) >= 0.99
-    assert share(screen, np.stack([field[:, 0], blanked(field[:, 1])], axis=1), CORRUPT) == 1
-    assert share(screen, clutter(rng, (300, 2, 256)), NO_TARGET) >= 0.99
+    front, field = fitted("aircraft", ("HH", "HV"))
+    assert share(front, field, JUDGED) >= 0.99
+    assert share(front, np.stack([field[:, 0], blanked(field[:, 1])], axis=1), CORRUPT) == 1
+    assert share(front, clutter(rng, (300, 2, 256)), NO_TARGET) >= 0.99
 
 
 def test_zeros_that_the_library_also_has_are_no_damage():
-    _, field = screened("aircraft")
+    _, field = fitted("aircraft")
     padded = np.pad(field, [(0, 0), (20, 20)])
     assert share(Front.fit(padded[::2]), padded[1::2], JUDGED) >= 0.98
 
 
 def test_a_spoilt_library_does_not_teach_that_noise_or_damage_is_normal(rng):
-    _, sound = screened("aircraft")
+    _, sound = fitted("aircraft")
     noise, blanks = clutter(rng, (30, 256)), blanked(sound[:30])
     library = np.concatenate([sound, noise, blanks])
     assert share(Front.fit(library), clutter(rng, (300, 256)), NO_TARGET) >= 0.99
@@ -140,11 +146,11 @@ def test_a_spoilt_library_does_not_teach_that_noise_or_damage_is_normal(rng):
 
 
 def test_clarity_follows_the_noise_whether_white_or_tapered(rng):
-    screen, field = screened("aircraft")
+    front, field = fitted("aircraft")
     white, tapered = (
         np.array(
             [
-                np.median(clarity(screen, with_noise(field, (snr, snr), rng, tapered=tapered)))
+                np.median(clarity(front, with_noise(field, (snr, snr), rng, tapered=tapered)))
                 for snr in (10, 5, 0, -5)
             ]
         )
@@ -170,7 +176,7 @@ def real_sets(shared):
 
 def test_public_profiles_pass_and_noise_does_not(shared, rng):
     for library, field in real_sets(shared):
-        screen = Front.fit(library)
-        assert share(screen, field, JUDGED) >= 0.99
-        assert share(screen, with_noise(field, (15, 30), rng), JUDGED) >= 0.99
-        assert share(screen, clutter(rng, (1000, *field.shape[1:])), NO_TARGET) >= 0.99
+        front = Front.fit(library)
+        assert share(front, field, JUDGED) >= 0.99
+        assert share(front, with_noise(field, (15, 30), rng), JUDGED) >= 0.99
+        assert share(front, clutter(rng, (1000, *field.shape[1:])), NO_TARGET) >= 0.99

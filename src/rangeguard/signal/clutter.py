@@ -17,6 +17,8 @@ LONGEST_SWELL_CELLS = 12
 RESPONSE_CELLS = (0.3, 1.3)
 WEIGHTED_SHARE = 0.6
 LOOKS = (2.0, 128.0)
+# Which kind of `empty_windows` is single pulses of clutter.
+CLUTTER = 1
 
 
 def empty_windows(count: int, cells: int, rng: np.random.Generator) -> list[Array]:

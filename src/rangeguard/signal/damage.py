@@ -78,11 +78,11 @@ def _signs(x: Value, logs: Value, highest_floor: Array, cut_at_peak: bool) -> Va
     pair = first / first[..., [1, 0]].maximum(second, mean)
 
     # An echo starts at the first cell, or ends at the last.
+    ends, beyond = [x[..., :1], x[..., -1:]], [ring[..., : 2 * REACH]]
     if cut_at_peak:
-        ends, beyond = top, concatenate([peak[..., :REACH], peak[..., -REACH:]])
-    else:
-        ends, beyond = concatenate([x[..., :1], x[..., -1:]]), ring[..., : 2 * REACH]
-    cut = ends / beyond.reshape(0, 0, 2, REACH).max().maximum(mean * 0.5)
+        ends, beyond = [*ends, top, top], [*beyond, peak[..., :REACH], peak[..., -REACH:]]
+    outside = concatenate(beyond).reshape(0, 0, -1, REACH).max()
+    cut = concatenate(ends) / outside.maximum(mean * 0.5)
     return concatenate(
         [blank.max(keepdims=True), single, pair.max(keepdims=True), cut.max(keepdims=True)]
     )

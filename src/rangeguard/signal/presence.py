@@ -13,9 +13,13 @@ import numpy as np
 
 from rangeguard.core.profiles import Array
 from rangeguard.graph import Value, concatenate
+from rangeguard.signal.clutter import CLUTTER
 
 # The share of the library that may be taken for each kind of empty window.
 LIBRARY_SHARE = 0.0015
+# Single pulses that fill their window look like clutter, to the methods as well. Where over the
+# first share of it would pass, the second share of the library is given up to each kind.
+LEAKING, STRICT_SHARE = 0.03, 0.015
 # Up to this share of it may truly be empty, if their typical log odds are under the next.
 MOST_EMPTY, CLEARLY_EMPTY = 0.3, -3.0
 
@@ -50,7 +54,10 @@ class Presence:
             without, judged = learnt_from(~is_doubtful)
             if np.median(judged[is_doubtful].min(axis=1)) < CLEARLY_EMPTY:
                 whole, log_odds = without, judged[~is_doubtful]
-        whole[-1] -= np.minimum(np.quantile(log_odds, LIBRARY_SHARE, axis=0), 0)
+        limits = np.minimum(np.quantile(log_odds, LIBRARY_SHARE, axis=0), 0)
+        if np.mean((bent(empty[CLUTTER]) @ whole[:-1] + whole[-1] >= limits).all(axis=1)) > LEAKING:
+            limits = np.quantile(log_odds, STRICT_SHARE, axis=0)
+        whole[-1] -= limits
         damaged = _logistic(bent(np.concatenate(empty)[:: len(empty)]), bent(copies[-1]))
         every = np.column_stack([whole, damaged])
         return cls(centre, every[:-1], every[-1])
