@@ -20,18 +20,20 @@ from rangeguard.core.decisions import DEFAULT_COVERAGE, Decisions
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.files import StrPath
 from rangeguard.core.profiles import Array, Profiles, as_profiles
+from rangeguard.field.adaptation import Adaptation
 from rangeguard.field.mismatch import misread_axes, unlike_library
 from rangeguard.field.radar import remade
 from rangeguard.model.file import load_model, save_model
 from rangeguard.model.record import Model
 from rangeguard.model.settings import Settings
 from rangeguard.signal.geometry import Geometry
-from rangeguard.tracking.tracks import TrackNames
+from rangeguard.tracking.tracks import TrackNames, require_tracks
 from rangeguard.validation.table import SCORES
 
 if TYPE_CHECKING:
     from sklearn.utils import Tags
 
+    from rangeguard.field.survey import Survey
     from rangeguard.preprocess import Step
 
 Data = Profiles | ArrayLike
@@ -68,6 +70,9 @@ class Rejector:
     _fitted: Model
     _remade: dict[Geometry, Model]
     """The models made from that one so far, for other geometries."""
+    _surveyed: "tuple[str, Survey] | None"
+    """The evidence on the last day's tracks, which each round of questions would gather again."""
+    _adaptation: Adaptation | None
 
     def __init__(
         self,
@@ -94,6 +99,7 @@ class Rejector:
         unknown: Data | None = None,
         *,
         y: ArrayLike | None = None,
+        synthetic: bool | Profiles = False,
         self_test: bool = True,
         checkpoints: StrPath | None = None,
     ) -> Self:
@@ -107,6 +113,9 @@ class Rejector:
             `fit(X, y)` means what it does in scikit-learn.
         y : (n,), optional
             The type of each known profile.
+        synthetic : bool or Profiles
+            True if a solver made `known`, or else a solver's profiles to learn beside them. No
+            rate is promised for a type that has only those, until real profiles show the gap.
         self_test : bool
             Without it, as when methods are only compared, `expected_catch` is not known, no profile
             is too faint, and a model that catches nothing is no error.
@@ -123,7 +132,7 @@ class Rejector:
         known.require_valid()
         examples = None if unknown is None else _examples(unknown, known)
         with resumable(checkpoints):
-            self.model_ = fitted(settings, known, examples)
+            self.model_ = fitted(settings, known, examples, synthetic)
         return self
 
     def decide(
@@ -241,6 +250,7 @@ class Rejector:
         ----------
         known : Profiles, or an array (n, cells) or (n, channels, cells)
             Field profiles of known targets, from many passes, and none of them in the library.
+            Tracks without labels are checked for strangers; the label "known" vouches for one.
         false_alarm : float, optional
             A new rate.
         aspect_error : float, optional
@@ -254,21 +264,63 @@ class Rejector:
         self.model_, self.false_alarm = calibrated(model, known), model.false_alarm
         return self
 
-    def enroll(self, new: Data) -> Self:
+    def adapt(self, field: Data) -> Self:
+        """Learn a site from a day of its tracks, with all, some or none of their labels.
+
+        Tracks that are safely of a known type join the library, clear strangers become examples,
+        and the threshold is set on the day's friends. `adaptation` then says what was done.
+
+        Parameters
+        ----------
+        field : Profiles
+            With tracks. An empty label means not known, "known" a friend of any type, and any
+            other label outside the library a stranger.
+        """
+        from rangeguard.field.adapting import adapted, recalibrated
+        from rangeguard.field.survey import can_survey
+
+        field, model = self._at_site(field)
+        if can_survey(model):
+            changed, adaptation = adapted(model, self._survey(model, field), field)
+        else:
+            changed, adaptation = recalibrated(model, field)
+        if changed is not None:
+            self.model_ = changed
+        self._adaptation = adaptation
+        return self
+
+    def questions(self, field: Data, count: int = 10) -> list[str]:
+        """The names of the unlabelled tracks whose labels would help `adapt` most, best first.
+
+        Two rounds of 10 do better than one of 20, since the second knows the first's answers.
+        """
+        from rangeguard.field.adapting import questions, random_questions
+        from rangeguard.field.survey import can_survey
+
+        if not isinstance(count, Integral) or count < 0:
+            raise RangeguardError(f"the count must be whole and not negative, unlike {count!r}")
+        field, model = self._at_site(field)
+        if not can_survey(model):
+            return random_questions(model, field, count)
+        return questions(model, self._survey(model, field), field, count)
+
+    def enroll(self, new: Data, *, synthetic: bool = False) -> Self:
         """Add types or profiles to the library and recalibrate, without the original files.
 
         Parameters
         ----------
         new : Profiles, or an array (n, cells) or (n, channels, cells)
             With labels if the library has them, and otherwise without.
+        synthetic : bool
+            Whether a solver made them.
         """
         from rangeguard.field.enrolling import enrolled
 
-        self.model_ = enrolled(self._to_refit, self.respelled(self._valid(new)))
+        self.model_ = enrolled(self._to_refit, self.respelled(self._valid(new)), synthetic)
         return self
 
     def remove(self, *types: str | Sequence[str]) -> Self:
-        """Take the named types and their profiles out of the library, and recalibrate."""
+        """Take the named types, or adaptations, out of the library, and recalibrate."""
         from rangeguard.field.enrolling import removed
 
         names = self._spelt([str(name) for each in types for name in np.ravel(each)])
@@ -326,6 +378,12 @@ class Rejector:
     @model_.setter
     def model_(self, model: Model) -> None:
         self._fitted, self._remade = model, {}
+        self._surveyed, self._adaptation = None, None
+
+    @property
+    def adaptation(self) -> Adaptation | None:
+        """What `adapt` did, until the model next changes. A file does not keep it."""
+        return self._adaptation if self.__sklearn_is_fitted__() else None
 
     @property
     def cells(self) -> int:
@@ -346,7 +404,7 @@ class Rejector:
     @property
     def false_alarm_interval(self) -> tuple[float, float]:
         """A 95% interval on the true rate, for targets like those that set the threshold."""
-        return self.model_.calibrator.conformal.interval(self.false_alarm)
+        return self.model_.false_alarm_interval
 
     @property
     def type_rates(self) -> list[TypeRate]:
@@ -429,6 +487,26 @@ class Rejector:
         data = self._as_profiles(data)
         data.require_valid()
         return data
+
+    def _at_site(self, field: Data) -> tuple[Profiles, Model]:
+        """A day's tracks, checked, and the model for their radar."""
+        field = self.respelled(self._valid(field))
+        is_tracked = require_tracks(field, "since a site is learnt from whole tracks") != ""
+        if not is_tracked.any():
+            raise RangeguardError(f"{field.source}: its tracks are all blank; name each profile's")
+        field = field if is_tracked.all() else field[is_tracked]
+        TrackNames().of(field)
+        model = remade(self._to_refit, Geometry.of(field), field.source, recalibrating=True)
+        model.require_units(field)
+        return field, model
+
+    def _survey(self, model: Model, field: Profiles) -> "Survey":
+        from rangeguard.field.survey import fingerprint, surveyed
+
+        key = fingerprint(field)
+        if self._surveyed is None or self._surveyed[0] != key:
+            self._surveyed = key, surveyed(model, field)
+        return self._surveyed[1]
 
     def _model_for(self, wanted: Geometry, source: str) -> Model:
         model = self.model_

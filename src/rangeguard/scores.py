@@ -18,6 +18,7 @@ from rangeguard.core.files import spreadsheet_text
 from rangeguard.core.profiles import Array, Profiles
 from rangeguard.core.progress import track
 from rangeguard.core.sampling import evenly
+from rangeguard.field.shift import Shift
 from rangeguard.io.matlab_output import write_matlab
 from rangeguard.rejector import Rejector
 from rangeguard.tracking.tracks import TrackNames
@@ -79,6 +80,7 @@ def write_scores(
 
     def decided() -> Iterator[Decisions]:
         names, tracks, is_warned = TrackNames(), None, False
+        shift = Shift(rejector.false_alarm)
         for batch in track(batches, "Scoring"):
             model = rejector.model_for(batch, aspect_error)
             if by_track:
@@ -86,6 +88,7 @@ def write_scores(
             decisions = rejector.decide(
                 batch, allow_bad=allow_bad, aspect_error=aspect_error, coverage=coverage
             )
+            shift.add(decisions)
             tally.bad_profiles += len(batch.bad_rows()) if allow_bad else 0
             sample = batch[evenly(len(batch), CHECKED_ROWS)]
             for mismatch in [] if is_warned else rejector.check(sample, aspect_error=aspect_error):
@@ -95,6 +98,8 @@ def write_scores(
                 tracks.add(own, decisions)
             else:
                 yield decisions
+        for sentence in shift.sentences():
+            warnings.warn(f"{batch.source}: {sentence}", stacklevel=2)
         if tracks:
             yield model.decide_tracks(*tracks.all, coverage)
 

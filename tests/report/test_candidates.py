@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import typer
@@ -6,12 +8,13 @@ from typer.testing import CliRunner
 from rangeguard import Profiles, RangeguardError, Rejector, read
 from rangeguard.cli.report import report
 from rangeguard.io import write_native
-from rangeguard.report import candidate_groups, candidates, examine, new_type
+from rangeguard.report import candidate_groups, examine, new_type
 
 
-@pytest.mark.parametrize("clustered_rows", [3000, 50])
-def test_groups_are_the_unknown_types(findings, monkeypatch, clustered_rows):
-    monkeypatch.setattr(candidates, "CLUSTERED_ROWS", clustered_rows)
+@pytest.mark.parametrize("has_tracks", [True, False])
+def test_groups_are_the_unknown_types(findings, has_tracks):
+    if not has_tracks:
+        findings = replace(findings, data=findings.data.replace(tracks=None))
     groups = candidate_groups(findings)
     types = [set(findings.data.labels[group].tolist()) for group in groups]
     assert sorted(map(sorted, types)) == [["comb"], ["long"]]

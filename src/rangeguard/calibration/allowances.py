@@ -71,13 +71,21 @@ def fit_allowances(table: Table, is_thin: Array, false_alarm: float) -> tuple[Al
     return allowances, allowances.apply(own, table.closest, table.clarity)
 
 
+def supported_lifts(known: Table, is_thin: Array) -> tuple[Array, Array]:
+    """Each type's offset by these rows, and how much more each row would get without its group."""
+    lifts, doubts, moves = _lifts(known, len(is_thin))
+    belief = _belief(lifts, doubts, is_thin)
+    is_own = known.closest == known.types
+    return belief * lifts, is_own * belief[known.types] * moves
+
+
 def thin_types(types: Array, passes: Array) -> Array:
     """For each type number, from each library row's type and pass."""
     counts = np.bincount(types[np.unique(passes, return_index=True)[1]])
     return np.asarray(counts < min(THIN_SHARE * np.median(counts[types]), AMPLE_PASSES))
 
 
-def _expectiles(values: Array, numbers: Array, count: int) -> tuple[Array, Array]:
+def expectiles(values: Array, numbers: Array, count: int) -> tuple[Array, Array]:
     """That of each number's values, and the weight that each value has in it."""
     weights = np.ones(len(values))
     for _ in range(8):
@@ -91,7 +99,7 @@ def _lifts(known: Table, count: int) -> tuple[Array, Array, Array]:
     """Each type's height over the usual, its jackknife variance, and its move without each row."""
     types = known.types
     _, first, groups = np.unique(known.groups, return_index=True, return_inverse=True)
-    heights, weights = _expectiles(known.novelty, types, count)
+    heights, weights = expectiles(known.novelty, types, count)
     pulls = np.bincount(groups, weights * (known.novelty - heights[types]))
     others = np.bincount(types, weights, count)[types[first]] - np.bincount(groups, weights)
     moves = np.where(others > 1e-6, -pulls / np.maximum(others, 1e-6), 0)
@@ -128,7 +136,7 @@ def _by_clarity(known: Table, novelty: Array) -> dict[str, Array]:
     bins.append(np.flatnonzero(is_clean))
     numbers = np.repeat(np.arange(len(bins)), [len(rows) for rows in bins])
     values = novelty[np.concatenate(bins)]
-    heights = _expectiles(values, numbers, len(bins))[0]
+    heights = expectiles(values, numbers, len(bins))[0]
     tails = heights - np.bincount(numbers, values) / np.bincount(numbers) + 1e-30
     slopes = tails[-1] / tails
     found = {"knots": knots, "slopes": slopes, "shifts": heights[-1] - slopes * heights}

@@ -83,6 +83,17 @@ class Calibrator:
         )
         return self.of(table, kind, self.allowances, novelty, self.limits, self.naming.categories)
 
+    def with_more(self, trials: Table) -> Self:
+        """With these beside the table's own. It must then be `refitted`."""
+        novelty = self.allowances.apply(trials.novelty, trials.closest, trials.clarity)
+        table = Table.joined([self.table, trials.after(self.table)])
+        return replace(self, table=table, novelty=np.r_[self.novelty, novelty])
+
+    def refitted(self, kind: str) -> Self:
+        """With the naming fitted to the table and its novelty as they now are."""
+        categories = self.naming.categories
+        return self.of(self.table, kind, self.allowances, self.novelty, self.limits, categories)
+
     def verdict(self, scores: Verdict, false_alarm: float, coverage: float) -> Verdict:
         """The one decision on a profile, for arrays and for the exported graph."""
         shortlist, clarity, reason = scores["shortlist"], scores["clarity"], scores["reason"]

@@ -58,7 +58,9 @@ class Forecast:
     def strangers(self) -> Array:
         """The rows in which one of the library's types played the stranger, as recorded."""
         table = self.calibrator.table
-        return np.asarray(table.as_recorded(STRANGER) & (table.types != NO_TYPE))
+        rows = table.as_recorded(STRANGER) & (table.types != NO_TYPE)
+        # Where the site's own tracks played it, they show what the library's cannot.
+        return np.asarray(rows & (table.is_field == table.is_field[rows].any()))
 
     @property
     def set_aside(self) -> float:

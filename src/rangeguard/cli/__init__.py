@@ -7,6 +7,7 @@ from typing import NoReturn
 import typer
 
 from rangeguard.cli import (
+    adapting,
     audit,
     benchmark,
     compare,
@@ -22,6 +23,7 @@ from rangeguard.cli import (
 )
 from rangeguard.cli.paths import with_expanded_paths
 from rangeguard.cli.printing import note
+from rangeguard.cli.synthetic import NotingOrder
 from rangeguard.core.errors import RangeguardError
 
 app = typer.Typer(
@@ -42,6 +44,7 @@ for command in (
     scoring.score,
     evaluation.evaluate,
     models.calibrate,
+    adapting.adapt,
     models.enroll,
     models.remove,
     compare.compare,
@@ -50,7 +53,7 @@ for command in (
     export.export,
     benchmark.benchmark,
 ):
-    app.command()(with_expanded_paths(command))
+    app.command(cls=NotingOrder)(with_expanded_paths(command))
 
 
 def main() -> None:

@@ -36,6 +36,7 @@ def evaluate(
     A label outside the library is unknown.
     """
     from rangeguard import metrics
+    from rangeguard.field.shift import shifted
     from rangeguard.io import read
     from rangeguard.rejector import Rejector
 
@@ -45,7 +46,8 @@ def evaluate(
         result = metrics.evaluate(
             rejector, labelled, by_track, allow_bad=allow_bad, aspect_error=aspect_error
         )
-    for mismatch in rejector.check(labelled, aspect_error=aspect_error):
+    shift = shifted(rejector.model_for(labelled, aspect_error), rejector.respelled(labelled))
+    for mismatch in rejector.check(labelled, aspect_error=aspect_error) + shift:
         note(f"{labelled.source}: {mismatch}")
     if result.false_alarms is None:
         note(f"{labelled.source}: no label names a library type, so all count as unknown")

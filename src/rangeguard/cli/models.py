@@ -17,6 +17,7 @@ from rangeguard.cli.arguments import (
 )
 from rangeguard.cli.printing import describe_model, note, say
 from rangeguard.cli.reading import with_read_options
+from rangeguard.cli.synthetic import Synthetic, parted
 from rangeguard.core.files import refuse_overwrite
 from rangeguard.core.progress import show_progress
 from rangeguard.detectors import METHODS
@@ -24,6 +25,7 @@ from rangeguard.detectors import METHODS
 
 @with_read_options
 def fit(
+    context: typer.Context,
     data: Data,
     output: NewModel,
     reading: dict[str, Any],
@@ -34,6 +36,7 @@ def fit(
     unknown: Annotated[
         list[Path] | None, typer.Option(help="Examples of targets outside the library.")
     ] = None,
+    synthetic: Synthetic = False,
     preset: Annotated[
         str | None, typer.Option(help="paper-a or paper-b: that paper's settings.")
     ] = None,
@@ -71,10 +74,14 @@ def fit(
         device=device,
     )
     with show_progress():
-        known = read(data, **reading)
+        measured, drawn = parted(data, synthetic, context)
+        known = read(measured or drawn, **reading)
+        drawings = read(drawn, **reading) if measured and drawn else synthetic
         examples = read(unknown, cells=known.cells, **unknown_reading) if unknown else None
         checkpoints = output.with_name(f".{output.name}.training")
-        rejector.fit(known, examples, self_test=self_test, checkpoints=checkpoints)
+        rejector.fit(
+            known, examples, synthetic=drawings, self_test=self_test, checkpoints=checkpoints
+        )
     rejector.save(output)
     describe_model(rejector, output)
 
@@ -89,6 +96,10 @@ def calibrate(
         float | None, typer.Option(help="A new rate; by default the model's own.")
     ] = None,
     aspect_error: AspectError = None,
+    label: Annotated[
+        str | None,
+        typer.Option(help="The type of all these profiles, or `known` to vouch for them."),
+    ] = None,
 ) -> None:
     """Reset the threshold from field profiles of known targets."""
     from rangeguard.io import read
@@ -98,6 +109,8 @@ def calibrate(
     rejector = Rejector.load(model)
     with show_progress():
         field = read(data, cells=rejector.cells, **reading)
+        if label:
+            field = field.replace(labels=[label] * len(field))
         rejector.calibrate(field, false_alarm, aspect_error=aspect_error)
     for mismatch in rejector.check(field):
         note(f"{field.source}: {mismatch}")
@@ -107,11 +120,13 @@ def calibrate(
 
 @with_read_options
 def enroll(
+    context: typer.Context,
     model: ModelFile,
     data: Data,
     output: NewModel,
     reading: dict[str, Any],
     label: Annotated[str | None, typer.Option(help="The type of all these profiles.")] = None,
+    synthetic: Synthetic = False,
 ) -> None:
     """Add types or profiles to the library."""
     from rangeguard.io import read
@@ -123,10 +138,12 @@ def enroll(
     rejector = Rejector.load(model)
     before = rejector.model_
     with show_progress():
-        new = read(data, cells=rejector.cells, **reading)
-        if label:
-            new = new.replace(labels=[label] * len(new))
-        rejector.enroll(new)
+        for paths, is_drawn in zip(parted(data, synthetic, context), (False, True), strict=True):
+            if paths:
+                new = read(paths, cells=rejector.cells, **reading)
+                if label:
+                    new = new.replace(labels=[label] * len(new))
+                rejector.enroll(new, synthetic=is_drawn)
     for mismatch in mismatches(before.traits, new.profiles, before.depends_on_gain):
         note(f"{new.source}: {mismatch}")
     rejector.save(output)
@@ -137,10 +154,12 @@ def enroll(
 
 def remove(
     model: ModelFile,
-    types: Annotated[list[str], typer.Argument(metavar="TYPE...", help="The types to take out.")],
+    types: Annotated[
+        list[str], typer.Argument(metavar="TYPE...", help="The types or adaptations to take out.")
+    ],
     output: NewModel,
 ) -> None:
-    """Take types, and their profiles, out of the library."""
+    """Take types, or what an adaptation brought, out of the library."""
     from rangeguard.rejector import Rejector
 
     refuse_overwrite(output, [model])

@@ -11,12 +11,12 @@ from typing import Any
 def with_expanded_paths(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def wrapper(**arguments: Any) -> None:
-        command(**{name: _expanded(value) for name, value in arguments.items()})
+        command(**{name: expanded(value) for name, value in arguments.items()})
 
     return wrapper
 
 
-def _expanded(value: object) -> object:
+def expanded(value: object) -> object:
     if isinstance(value, Path):
         return _at_home(value)
     if isinstance(value, list) and all(isinstance(each, Path) for each in value):

@@ -7,6 +7,7 @@ import typer
 
 from rangeguard.cli.arguments import Seed
 from rangeguard.cli.printing import say
+from rangeguard.core.errors import RangeguardError
 from rangeguard.core.files import atomic_write, own_files
 from rangeguard.core.progress import show_progress
 
@@ -14,7 +15,9 @@ Folder = Annotated[Path, typer.Option("--output", "-o", help="The folder to writ
 
 
 def simulate(
-    fleet: Annotated[str, typer.Argument(help="aircraft or ships.")],
+    fleet: Annotated[
+        str, typer.Argument(help="aircraft, ships, or site for drawings and two days.")
+    ],
     output: Folder,
     per_type: Annotated[
         int | None, typer.Option(help="Profiles of each type; by default as in the papers.")
@@ -32,7 +35,7 @@ def simulate(
     snr: Annotated[float | None, typer.Option(help="Signal to noise of a pulse, in dB.")] = None,
     seed: Seed = 0,
 ) -> None:
-    """Write a simulated train.npz and test.npz."""
+    """Write a simulated train.npz and test.npz, or a site's drawings.npz, day1.npz and day2.npz."""
     import numpy as np
 
     from rangeguard import simulate as simulator
@@ -49,14 +52,21 @@ def simulate(
         "elevation_deg": elevation,
         "snr_db": snr,
     }
-    names = ["train.npz", "test.npz"]
+    is_site = fleet.lower() == "site"
+    if is_site and pulses != 1:
+        raise RangeguardError("a site is simulated in single pulses; leave out --pulses")
+    names = ["drawings.npz", "day1.npz", "day2.npz"] if is_site else ["train.npz", "test.npz"]
+    sets: tuple[Profiles | simulator.Recording, ...]
     with own_files(output, names):
         with show_progress():
-            sets: tuple[Profiles | simulator.Recording, ...] = (
-                simulator.simulate(fleet.lower(), **options)
-                if pulses == 1
-                else simulator.simulate_bursts(fleet.lower(), pulses, **options)
-            )
+            if is_site:
+                site = simulator.simulate_site(**options)
+                # As at a real site, nobody has labelled the day that is learnt from.
+                sets = site.drawings, site.first_day.replace(labels=None), site.second_day
+            elif pulses == 1:
+                sets = simulator.simulate(fleet.lower(), **options)
+            else:
+                sets = simulator.simulate_bursts(fleet.lower(), pulses, **options)
         for data, name in zip(sets, names, strict=True):
             path = output / name
             if isinstance(data, simulator.Recording):

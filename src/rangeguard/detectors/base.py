@@ -29,7 +29,7 @@ class Library:
     previous: Mapping[str, Array] | None = None
     """The `state()` of the model that is being fitted again; `known` holds old and new."""
     from_field: Array | None = None
-    """Which rows of `known` were recorded at the site."""
+    """Which rows of `known` are the most real: the site's, or else recordings among drawings."""
     aspect_error: float | None = None
     """If set, `rule` also takes `aspect_deg` (n,), a tracker's aspect with this error (RMS)."""
 
@@ -69,12 +69,12 @@ class Detector(OutlierMixin, BaseEstimator):
         raise NotImplementedError
 
     def held_out(
-        self, profiles: Array, rows: Array, *, as_strangers: bool = False
+        self, profiles: Array, rows: Array, *, as_strangers: bool = False, as_absent: bool = False
     ) -> dict[str, Array]:
         """If it cross-validates: `novelty`, `shortlist` and `affinity` of copies of library rows.
 
         The copies may be degraded. Each is scored without its row's fold or, `as_strangers`,
-        without its row's type.
+        without its row's type or, `as_absent`, without that type's rows from the field.
         """
         raise NotImplementedError
 

@@ -11,9 +11,13 @@ from rangeguard.core.decisions import JUDGED, SET_ASIDE
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array, Profiles
 from rangeguard.core.wording import percent
+from rangeguard.field.enrolling import refitted
+from rangeguard.field.labels import answers_of
 from rangeguard.field.mismatch import misread_axes
 from rangeguard.field.radar import joined_library
-from rangeguard.model.fitting import field_trials, require_catch
+from rangeguard.field.vetting import without_strangers
+from rangeguard.model.fielding import field_trials
+from rangeguard.model.fitting import require_catch
 from rangeguard.model.holdings import CALIBRATION, PROBE, Holdings
 from rangeguard.model.originals import are_originals
 from rangeguard.model.record import Model
@@ -32,14 +36,19 @@ def calibrated(model: Model, field: Profiles) -> Model:
     model.require_units(field)
     known = field[are_originals(field)]
     _require_judged(model, known)
+    if known.labels is None or not all(known.labels):
+        known = without_strangers(model, known)
 
     trials, kind = field_trials(model.scorer, known, model.types, model.settings.seed)
     library = model.library
     if library is not None:
         # Kept, so that the threshold outlives any later change to the library.
-        earlier = replace(model, library=library[library.roles != PROBE])
+        earlier = replace(model, library=library[library.origins != CALIBRATION])
         library = joined_library(earlier, Holdings.of(known, PROBE, CALIBRATION))
     changed = replace(model, calibrator=model.calibrator.in_field(trials, kind), library=library)
+    if library is not None and any(library.adaptations):
+        # Its offsets came from the adopted tracks, which no longer set the threshold.
+        changed = refitted(model, library)
     _require_sound(model, changed, known)
     require_catch(changed, field.source)
     highest = changed.calibrator.conformal.interval(model.false_alarm)[1]
@@ -79,7 +88,8 @@ def _require_enough(field: Profiles, count: int, false_alarm: float) -> None:
 
 def _require_new_profiles_of_known_types(model: Model, field: Profiles) -> None:
     if model.types[-1] and field.labels is not None:
-        for stranger in np.setdiff1d(field.labels, model.types).tolist():
+        labels = np.unique(field.labels)
+        for stranger in labels[answers_of(labels, model.types)[:, -1]].tolist():
             raise RangeguardError(
                 f"{field.source}: the type {stranger!r} is not in the library; "
                 "calibrate on known targets only, or `enroll` it first"

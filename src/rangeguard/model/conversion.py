@@ -10,6 +10,7 @@ from rangeguard.core.profiles import MAX_CELLS, MIN_CELLS, Array, Profiles
 from rangeguard.core.sampling import type_numbers
 from rangeguard.graph import Value, compile_rule, compute, where
 from rangeguard.graph.runtime import Program
+from rangeguard.model.holdings import Holdings
 from rangeguard.model.scorer import Scorer
 from rangeguard.signal.geometry import SAME_LENGTH, Geometry
 from rangeguard.signal.resampling import Resampling
@@ -114,6 +115,20 @@ def elevation_stage(shape: tuple[int, ...], elevations_deg: Array | None) -> Pro
         return {"amplitude": where(is_alike.reshape(-1, *[1] * len(shape)), x, stretched)}
 
     return compile_rule(rule, shape, elevation_deg=np.empty(0))
+
+
+def at_library_elevations(library: Holdings, is_chosen: Array) -> Holdings:
+    """With these rows stretched as the field's will be, so that all templates have one length."""
+    rows, given = library.rows, library.rows.elevation_deg
+    if given is None or not is_chosen.any():
+        return library
+    profiles = rows.profiles
+    if stage := elevation_stage(rows.shape, given[~library.is_field]):
+        profiles = profiles.copy()
+        inputs = {"elevation_deg": given[is_chosen]}
+        profiles[is_chosen] = stage.run(profiles[is_chosen], "amplitude", **inputs)[0]
+    elevations = np.where(is_chosen, np.nan, given)
+    return replace(library, rows=rows.replace(profiles=profiles, elevation_deg=elevations))
 
 
 def with_unseen_aspects(

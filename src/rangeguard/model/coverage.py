@@ -23,9 +23,13 @@ class Coverage:
     """Each arc of aspects, from and to."""
     elevation_deg: list[float]
     """The lowest and the highest; empty if they are not known."""
+    is_drawn: bool = False
+    """Whether a solver made all of its profiles."""
 
 
-def describe_coverage(known: Profiles, hold_out: HoldOut) -> list[Coverage]:
+def describe_coverage(
+    known: Profiles, hold_out: HoldOut, is_drawn: Array | None = None
+) -> list[Coverage]:
     def of_type(rows: Array) -> Coverage:
         columns = {name: values[rows] for name, values in known.columns.items()}
         elevations = _given(columns.get("elevation_deg"))
@@ -36,6 +40,7 @@ def describe_coverage(known: Profiles, hold_out: HoldOut) -> list[Coverage]:
             individuals=sorted({*map(str, columns.get("individuals", []))} - {""}),
             aspect_deg=[list(arc) for arc in covered_arcs(_given(columns.get("aspect_deg")))],
             elevation_deg=np.quantile(elevations, [0, 1]).tolist() if len(elevations) else [],
+            is_drawn=is_drawn is not None and bool(is_drawn[rows].all()),
         )
 
     return [of_type(rows) for rows in rows_by_type(type_numbers(known))]

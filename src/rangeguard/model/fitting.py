@@ -8,14 +8,21 @@ import numpy as np
 
 from rangeguard.calibration.allowances import thin_types
 from rangeguard.calibration.calibrator import Calibrator
+from rangeguard.calibration.conformal import needed_for
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array, Profiles
 from rangeguard.core.progress import track
 from rangeguard.core.sampling import evenly_per_type, type_numbers
 from rangeguard.core.wording import percent
-from rangeguard.model.conversion import common_ground, elevation_stage, with_unseen_aspects
+from rangeguard.model.conversion import (
+    at_library_elevations,
+    common_ground,
+    elevation_stage,
+    with_unseen_aspects,
+)
 from rangeguard.model.coverage import describe_coverage
-from rangeguard.model.holdings import EXAMPLE, LEARNT, PROBE, Holdings
+from rangeguard.model.fielding import Fit, most_real, with_gap
+from rangeguard.model.holdings import EXAMPLE, LEARNT, PROBE, SYNTHETIC, Holdings
 from rangeguard.model.learning import Learner, Learnt, require_enough
 from rangeguard.model.record import Model
 from rangeguard.model.scorer import Scorer
@@ -26,10 +33,9 @@ from rangeguard.validation.blocks import (
     NARROW_SECTOR_DEG,
     HoldOut,
     hold_out,
-    independent_groups,
 )
 from rangeguard.validation.copies import kept_fingerprints
-from rangeguard.validation.table import KNOWN, NO_TYPE, SCORES, Scores, Table
+from rangeguard.validation.table import Scores, Table
 from rangeguard.validation.trials import Score, Trials
 
 # Enough for a few to pass, if a share of `faintness.RARE` do.
@@ -50,17 +56,32 @@ def fit_model(
 
     An `earlier` model hands on its method's options, steps and weights, and its log.
     """
+    return checked(fit_method(settings, library, geometry, earlier).model(library), library)
+
+
+def checked(model: Model, library: Holdings) -> Model:
+    """Refuse a model whose threshold rests on too little, or catches nothing."""
+    known, held = library.known, model.calibrator.conformal
+    require_enough(known, len(held.novelty), len(known), model.false_alarm)
+    require_catch(model, known.source)
+    return model
+
+
+def fit_method(
+    settings: Settings, library: Holdings, geometry: Geometry | None, earlier: Model | None
+) -> Fit:
+    """All of `fit_model` that takes time."""
     own = replace(Geometry.of(library.rows), elevation=False)
     geometry = geometry or own
     to_common, conversion = common_ground(own, geometry, library.rows.source)
     seen = replace(library, rows=to_common.of_library(library.rows, geometry))
-    known, examples = seen.known, seen.with_role(EXAMPLE)
+    seen = at_library_elevations(seen, seen.is_field & (seen.roles != PROBE))
+    known, examples, is_real = seen.known, seen.with_role(EXAMPLE), most_real(library)
     learner = Learner.of(
         settings, earlier.scorer if earlier else None, known, examples, geometry.aspect_error
     )
     blocks = _blocks(library, settings.seed, learner.detector.cross_validates)
-    is_field = library.is_field[library.roles == LEARNT]
-    learnt = learner.learn(known, blocks, settings.false_alarm, is_field)
+    learnt = learner.learn(known, blocks, settings.false_alarm, is_real)
 
     stages = {
         "front": learner.front_stage,
@@ -79,7 +100,10 @@ def fit_model(
 
     types = np.array([""]) if known.labels is None else np.unique(known.labels)
     categories, type_categories = _categories(known)
-    table = _trials(learner, learnt, known, blocks, is_field, settings.self_test)
+    is_field = library.is_field[library.roles == LEARNT]
+    is_drawn = library.origins[library.roles == LEARNT] == SYNTHETIC
+    tried = _without_drawings(learnt, blocks, is_drawn, is_field, settings.false_alarm)
+    table = _trials(learner, tried, known, blocks, is_field, settings.self_test)
     is_thin = thin_types(type_numbers(known), blocks.passes)
     calibrator = Calibrator.fit(
         table,
@@ -91,12 +115,8 @@ def fit_model(
         makes_allowances=learnt.detector.cross_validates,
         limits_faintness=settings.self_test,
     )
-    if probes := seen.with_role(PROBE):
-        field, kind = field_trials(scorer, probes, types, settings.seed)
-        calibrator = calibrator.in_field(
-            Table.joined([table[table.is_field], field.after(table)]), kind
-        )
-    require_enough(known, len(calibrator.conformal.novelty), len(learnt.rows), settings.false_alarm)
+    if is_real is not None:
+        calibrator = with_gap(calibrator, learnt, known, blocks, is_real, settings.false_alarm)
 
     can_enroll = learnt.detector.can_enroll
     model = Model(
@@ -106,7 +126,7 @@ def fit_model(
         library=replace(library, blocks=blocks) if can_enroll else None,
         types=types,
         categories=categories,
-        coverage=describe_coverage(known, blocks),
+        coverage=describe_coverage(known, blocks, is_drawn),
         traits=describe_traits(known.profiles),
         depends_on_gain=_depends_on_gain(learnt, known),
         fingerprints=None if can_enroll else kept_fingerprints(known.profiles),
@@ -114,23 +134,7 @@ def fit_model(
         history=learnt.detector.history_,
         provenance=earlier.provenance if earlier else [],
     )
-    require_catch(model, known.source)
-    return model
-
-
-def field_trials(scorer: Scorer, field: Profiles, types: Array, seed: int) -> tuple[Table, str]:
-    """The rows for field profiles of known targets, and what they were blocked by."""
-    scores, held = scorer.run(field, *SCORES), hold_out(field, seed)
-    labels = field.columns.get("labels", np.full(len(field), ""))
-    is_named = np.isin(labels, types) & (labels != "")
-    own = np.where(is_named, types.searchsorted(labels), NO_TYPE)
-    groups = independent_groups(field, held)
-    names = [field.columns.get(name, np.empty(0)) for name in ("tracks", "individuals")]
-    if len(types) > 1 and not any(map(any, names)):
-        # Nothing says that a type was seen on more than one pass.
-        groups = np.where(is_named, own, scores["shortlist"][:, 0])
-    table = Table.of(scores, KNOWN, is_field=True, types=own, passes=held.passes, groups=groups)
-    return table[held.order], held.kind
+    return Fit(model, learnt, scorer, to_common)
 
 
 def require_catch(model: Model, source: str) -> None:
@@ -155,11 +159,20 @@ def require_catch(model: Model, source: str) -> None:
 def _blocks(library: Holdings, seed: int, cross_validates: bool) -> HoldOut:
     known, kept = library.known, library.blocks
     if cross_validates:
-        return hold_out(known, seed, NARROW_SECTOR_DEG)
+        return hold_out(known, seed, NARROW_SECTOR_DEG, library.ranks[library.roles == LEARNT])
     if kept is None:
         return hold_out(known, seed)
     count = len(kept.order)
     return kept if count == len(known) else kept.followed_by(hold_out(known[count:], seed))
+
+
+def _without_drawings(
+    learnt: Learnt, blocks: HoldOut, is_drawn: Array, is_field: Array, false_alarm: float
+) -> Learnt:
+    """Drawings are far too like each other to be tried, if there are recordings enough."""
+    rows = learnt.held_rows[~is_drawn[learnt.held_rows]]
+    recorded = np.unique(blocks.passes[rows[~is_field[rows]]])
+    return replace(learnt, held_rows=rows) if len(recorded) >= needed_for(false_alarm) else learnt
 
 
 def _trials(

@@ -14,6 +14,8 @@ LEARNT, EXAMPLE, PROBE = range(3)
 # Any other origin names something that was done in the field.
 RECORDED, SYNTHETIC = "recorded", "synthetic"
 CALIBRATION = "calibration"
+# As in "adaptation-2", and "adaptation-2:answered" for a track that came with a label.
+ADAPTATION, ANSWERED = "adaptation-", ":answered"
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +55,21 @@ class Holdings:
     @property
     def is_field(self) -> Array:
         return ~np.isin(self.origins, (RECORDED, SYNTHETIC))
+
+    @property
+    def ranks(self) -> Array:
+        """How real each row is: 0 if a solver made it, 1 if recorded, and 2 from the field."""
+        return np.asarray(1 + self.is_field.astype(np.int64) - (self.origins == SYNTHETIC))
+
+    @property
+    def adaptations(self) -> Array:
+        """The name of the adaptation that brought each row; empty for the others."""
+        names = np.char.replace(self.origins, ANSWERED, "")
+        return np.where(np.char.startswith(names, ADAPTATION), names, "")
+
+    @property
+    def is_answered(self) -> Array:
+        return np.asarray(np.char.endswith(self.origins, ANSWERED))
 
     def followed_by(self, new: "Holdings") -> Self:
         """Both in one geometry. The blocks are still only those of the earlier rows."""

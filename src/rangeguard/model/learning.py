@@ -50,7 +50,9 @@ class Learnt:
     held_rows: Array
     """The rows that `score` judges as if they were new."""
 
-    def score(self, profiles: Array, rows: Array, as_strangers: bool = False) -> Scores:
+    def score(
+        self, profiles: Array, rows: Array, as_strangers: bool = False, as_absent: bool = False
+    ) -> Scores:
         """Of raw copies of held-out rows."""
         found = run_stage(self.front, profiles, ("amplitude", "reason", "clarity"), {})
         x = found.pop("amplitude")
@@ -59,7 +61,7 @@ class Learnt:
         for step in self.steps:
             x = step.transform(x)
         return found | self.detector.held_out(
-            x, self.rows.searchsorted(rows), as_strangers=as_strangers
+            x, self.rows.searchsorted(rows), as_strangers=as_strangers, as_absent=as_absent
         )
 
     @property

@@ -98,7 +98,27 @@ class Model:
 
     @property
     def expected_catch(self) -> float | None:
-        return self.forecast.catch if self.settings.self_test else None
+        return self.forecast.catch if self.settings.self_test and not self.is_drawn else None
+
+    @property
+    def is_drawn(self) -> bool:
+        """Whether a solver made the whole library, whose self-test then says nothing of a field."""
+        return bool(self.coverage) and all(each.is_drawn for each in self.coverage)
+
+    @property
+    def unpromised(self) -> list[str]:
+        """The drawn types, as long as no real profile has shown how far it is from a drawing."""
+        is_shown = self.calibrator.conformal.is_from_field
+        if self.library is not None and "labels" in (columns := self.library.rows.columns):
+            drawn = columns["labels"][self.library.ranks == 0]
+            is_shown |= not all(each.is_drawn for each in self.coverage if each.label in drawn)
+        return [] if is_shown else [each.label for each in self.coverage if each.is_drawn]
+
+    @property
+    def false_alarm_interval(self) -> tuple[float, float]:
+        if self.is_drawn and self.unpromised:
+            return 0.0, 1.0
+        return self.calibrator.conformal.interval(self.false_alarm)
 
     @property
     def type_rates(self) -> list[TypeRate]:

@@ -40,6 +40,15 @@ def catch_change(before: Model, after: Model) -> str | None:
 
 def summary(model: Model) -> Iterator[str]:
     held = model.calibrator.conformal
+    if unpromised := model.unpromised:
+        names = "any type" if model.is_drawn else _named(unpromised)
+        yield (
+            f"No rate is promised for {names}: real targets differ from a solver's, and most may "
+            "be rejected until `adapt` has seen a day of them"
+        )
+        if model.is_drawn:
+            yield from _catch(model)
+            return
     low, high = map(percent, held.interval(model.false_alarm))
     yield (
         f"False alarms: {percent(model.false_alarm)} asked, 95% interval {low} to {high}, from "
@@ -49,6 +58,12 @@ def summary(model: Model) -> Iterator[str]:
     if share := model.forecast.set_aside:
         yield f"Set aside: another {percent(share)}, which could not be judged"
     yield f"The rate covers {_covered(model)}"
+    if (
+        not unpromised
+        and not model.is_drawn
+        and (drawn := [c.label for c in model.coverage if c.is_drawn])
+    ):
+        yield f"Only drawn: {_named(drawn)}, with the gap to real targets that the others show"
     yield from _thin_types(model)
     yield from _catch(model)
 
@@ -119,6 +134,8 @@ def _hardest(model: Model) -> str:
 def _why_untested(model: Model) -> str:
     if len(model.types) < 2:
         return "a library of one type has no other to play the stranger"
+    if model.is_drawn:
+        return "a solver made the whole library; `adapt`, or `evaluate` on real targets"
     if not model.settings.self_test:
         return "the self-test was left out"
     if model.forecast.strangers.any():

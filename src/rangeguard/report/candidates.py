@@ -7,44 +7,34 @@ import numpy as np
 from rangeguard.core.decisions import NOVEL
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array, Profiles
-from rangeguard.report.findings import Findings, sample
+from rangeguard.core.sampling import evenly, numbered, rows_by_type
+from rangeguard.field.candidates import alike_tracks
+from rangeguard.field.links import HAND
+from rangeguard.report.findings import Findings
 
-SMALLEST_GROUP = 10
-MOST_GROUPS = 25
-CLUSTERED_ROWS = 3000
-STRAY_GAP = 1.5
+# Of each track. More would link it no better.
+MOST_ROWS = 64
 
 
 def candidate_groups(findings: Findings) -> list[Array]:
     """Each group's indices into `findings.data`, largest group first.
 
-    A profile of the wrong type would spoil the library, so the groups are the densest clusters
-    only. One type may give several, and a profile unlike the rest joins none.
+    A group is made of whole tracks, most of whose profiles are novel. Without tracks, each profile
+    stands alone. One type may give several groups, and a track unlike the rest joins none.
     """
-    from sklearn.cluster import HDBSCAN
-    from sklearn.metrics import pairwise_distances_argmin
-    from sklearn.neighbors import NearestNeighbors
-
-    rejected = np.flatnonzero(findings.decisions.reason == NOVEL)
-    if len(rejected) < SMALLEST_GROUP:
+    data = findings.data
+    names = data.columns.get("tracks", np.full(len(data), ""))
+    tracks = numbered(np.where(names == "", -1 - np.arange(len(data)), numbered(names)))
+    is_novel = np.bincount(tracks, findings.decisions.reason == NOVEL) > np.bincount(tracks) / 2
+    novel = [rows for rows, is_kept in zip(rows_by_type(tracks), is_novel, strict=True) if is_kept]
+    if not novel:
         return []
-    features = findings.features(rejected)
-    clustered = features[sample(len(features), CLUSTERED_ROWS)]
-    smallest = max(SMALLEST_GROUP, len(clustered) // MOST_GROUPS)
-    search = HDBSCAN(smallest, min_samples=2, cluster_selection_method="leaf", copy=True)
-    numbers = search.fit_predict(clustered)
-    if numbers.max() < 0:
-        numbers[:] = 0  # One new type alone has no second cluster to stand out against.
-    neighbours = NearestNeighbors(n_neighbors=SMALLEST_GROUP).fit(clustered)
-    gaps = neighbours.kneighbors(clustered)[0][:, -1]
-    for number in range(numbers.max() + 1):
-        # A cluster also collects the stray false alarms that lie nearest to it.
-        is_member = numbers == number
-        numbers[is_member & (gaps > STRAY_GAP * np.median(gaps[is_member]))] = -1
-    numbers = numbers[pairwise_distances_argmin(features, clustered)]
-    groups = [rejected[numbers == number] for number in range(numbers.max() + 1)]
-    groups = [group for group in groups if len(group) >= SMALLEST_GROUP]
-    return sorted(groups, key=len, reverse=True)
+    novel = [novel[number] for number in evenly(len(novel), HAND)]
+    linked = np.concatenate([rows[evenly(len(rows), MOST_ROWS)] for rows in novel])
+    seen = findings.rejector.model_.scorer.run(data[linked], "seen")["seen"]
+    groups = alike_tracks(np.nan_to_num(seen).clip(-1e9, 1e9), numbered(tracks[linked]))
+    rows = (np.sort(np.concatenate([novel[number] for number in group])) for group in groups)
+    return sorted(rows, key=len, reverse=True)
 
 
 def new_type(findings: Findings, numbers: Collection[int], name: str) -> Profiles:

@@ -14,9 +14,10 @@ from rangeguard.simulate.aircraft import AIRCRAFT
 from rangeguard.simulate.fleet import Fleet
 from rangeguard.simulate.recording import Recording, record
 from rangeguard.simulate.ships import SHIPS
+from rangeguard.simulate.site import Site, site_of
 from rangeguard.simulate.target import POLARISATIONS
 
-__all__ = ["FLEETS", "Recording", "simulate", "simulate_bursts"]
+__all__ = ["FLEETS", "Recording", "Site", "simulate", "simulate_bursts", "simulate_site"]
 
 FLEETS = {"aircraft": AIRCRAFT, "ships": SHIPS}
 MIN_PER_TYPE = 10
@@ -76,6 +77,27 @@ def simulate_bursts(
     """
     _require_whole("the number of pulses", pulses, 2, MAX_PULSES)
     return _record_both(fleet, pulses, per_type, seed, track_length, conditions)
+
+
+def simulate_site(
+    *,
+    per_type: int | None = None,
+    tracks: int = 150,
+    seed: int = 0,
+    track_length: int = 10,
+    **conditions: Unpack[Conditions],
+) -> Site:
+    """A solver's drawings of six aircraft types, and two days of a site that real ones pass.
+
+    There are `per_type` (400) drawn profiles of each type. Each day has about `tracks` tracks, of
+    which a fifth are strangers. The conditions are as in `simulate`.
+    """
+    per_type = 400 if per_type is None else per_type
+    _require_whole("the number of profiles per type", per_type, MIN_PER_TYPE, MAX_PER_TYPE // 10)
+    _require_whole("the track length", track_length, 1, per_type)
+    _require_whole("the number of tracks", tracks, 10, MAX_PER_TYPE // track_length)
+    _require_whole("the seed", seed, 0, 2**64 - 1)
+    return site_of(_changed(AIRCRAFT, 1, **conditions), per_type, tracks, track_length, seed)
 
 
 def _record_both(

@@ -17,6 +17,8 @@ from rangeguard.core.profiles import Array
 # Short blocks hide what a pass shares, so no library is trusted to show less than the measured
 # vehicles do in the field: a correlation of 0.55 between neighbours, which falls towards 0.35.
 LEAST_LASTING, LEAST_SHARED, LEAST_DECAY = 0.3, 0.6, 0.5
+# Real tracks show what a pass shares, so Student's limit can allow for there being few.
+FEWEST_FIELD_TRACKS = 8
 LONGEST_LAG = 256
 # A perfect match proves no more than a good one, and a p-value of 1 has no normal score.
 HIGHEST_P_VALUE = 0.99
@@ -45,6 +47,8 @@ class Persistence:
     def of(cls, held: Conformal, false_alarm: float) -> Self:
         """Measure it within the held-out blocks, if they are enough for this rate."""
         blocks, needed = len(np.unique(held.passes)), max(needed_for(false_alarm), 3)
+        if held.is_from_field:
+            needed = min(needed, FEWEST_FIELD_TRACKS)
         if blocks < needed:
             raise RangeguardError(
                 f"deciding on tracks at a false-alarm rate of {false_alarm:g} needs {needed} "

@@ -90,9 +90,9 @@ class TrackNames:
         return names
 
 
-def require_tracks(data: Profiles) -> Array:
+def require_tracks(data: Profiles, otherwise: str = "or decide by profile") -> Array:
     if data.tracks is None:
         raise RangeguardError(
-            f"{data.source}: has no tracks; add a `tracks` column or variable, or decide by profile"
+            f"{data.source}: has no tracks; add a `tracks` column or variable, {otherwise}"
         )
     return data.tracks

@@ -55,13 +55,18 @@ class HoldOut:
         )
 
 
-def hold_out(known: Profiles, seed: int = 0, sector_deg: float = SECTOR_DEG) -> HoldOut:
-    """Block each type by its individuals, else tracks, else aspect sectors, else recordings."""
+def hold_out(
+    known: Profiles, seed: int = 0, sector_deg: float = SECTOR_DEG, sources: Array | int = 0
+) -> HoldOut:
+    """Block each type by its individuals, else tracks, else aspect sectors, else recordings.
+
+    Rows of different `sources`, such as the library and the field, are blocked apart.
+    """
     turn = np.random.default_rng(seed).integers(FOLDS)
     blocks, folds, passes = np.zeros((3, len(known)), dtype=np.int64)
     position = np.arange(len(known), dtype=float)
     kinds, first_block, first_pass = set(), 0, 0
-    for rows in _alike_in_metadata(known):
+    for rows in _alike_in_metadata(known, sources):
         part = known[rows]
         kind, own_passes = _passes(part, sector_deg)
         if kind == "aspect sectors":
@@ -89,9 +94,9 @@ def independent_groups(data: Profiles, held: HoldOut) -> Array:
     return np.where(data.tracks == "", held.blocks, held.blocks[first_rows][tracks])
 
 
-def _alike_in_metadata(known: Profiles) -> list[Array]:
+def _alike_in_metadata(known: Profiles, sources: Array | int) -> list[Array]:
     """The rows of each type. Where `enroll` has left blanks, those rows are blocked apart."""
-    key = type_numbers(known) * 3
+    key = (type_numbers(known) + len(known) * sources) * 3
     if known.tracks is not None:
         key += known.tracks == ""
     if known.aspect_deg is not None:

@@ -63,7 +63,11 @@ class Match(Detector):
         allowed = self._checked_views()
         known, held = library.known, library.hold_out or hold_out(library.known)
         aspects = known.columns.get("aspect_deg", np.full(len(known), np.nan))
-        self.tags_ = Tags(type_numbers(known), held.blocks, held.folds, aspects)
+        types = type_numbers(known)
+        field_types = np.where(
+            False if library.from_field is None else library.from_field, types, NONE - 1
+        )
+        self.tags_ = Tags(types, held.blocks, held.folds, aspects, field_types)
         self.shape_, self.aspect_error_ = known.shape, library.aspect_error
         self._fit_views(library, held.order)
         self._weigh(known.profiles, allowed)
@@ -132,12 +136,14 @@ class Match(Detector):
         self.spreads_ = {name: weighing.spread(each, is_stranger) for name, each in scores.items()}
 
     def held_out(
-        self, profiles: Array, rows: Array, *, as_strangers: bool = False
+        self, profiles: Array, rows: Array, *, as_strangers: bool = False, as_absent: bool = False
     ) -> dict[str, Array]:
         none, tags = np.full(len(rows), NONE), self.tags_[rows]
         left_out = self._left_out(
             rows, *((none, tags.types) if as_strangers else (tags.folds, none))
         )
+        if as_absent:
+            left_out |= {"fold": none, "absent_type": tags.types}
         names = "novelty", "shortlist", "affinity", "clarity"
         return dict(
             zip(names, self._held_out_program.run(profiles, *names, **left_out), strict=True)
@@ -181,7 +187,7 @@ class Match(Detector):
         return (novelty - self.centres_[name]) * (self.shares_[name] / self.spreads_[name])
 
     def _left_out(self, rows: Array, folds: Array, types: Array) -> dict[str, Array]:
-        given = {"fold": folds, "type_number": types}
+        given = {"fold": folds, "type_number": types, "absent_type": np.full(len(rows), NONE)}
         if self.aspect_error_ is not None:
             errors = np.random.default_rng(0).normal(0, self.aspect_error_, len(rows))
             given["aspect_deg"] = self.tags_.aspect_deg[rows] + errors

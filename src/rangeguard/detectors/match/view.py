@@ -25,6 +25,8 @@ class Tags:
     blocks: Array
     folds: Array
     aspect_deg: Array
+    field_types: Array
+    """The type of a row from the field, and a number that matches nothing for the others."""
 
     def __getitem__(self, rows: Array) -> Self:
         return type(self)(*(getattr(self, each.name)[rows] for each in fields(self)))
@@ -45,10 +47,16 @@ class LeftOut:
     type_number: Value | None = None
     block: Value | None = None
     aspect_deg: Value | None = None
+    absent_type: Value | None = None
 
     def penalty(self, tags: Tags) -> Value | None:
         """(n, rows): FAR where a row is left out."""
-        pairs = (self.fold, tags.folds), (self.type_number, tags.types), (self.block, tags.blocks)
+        pairs = (
+            (self.fold, tags.folds),
+            (self.type_number, tags.types),
+            (self.block, tags.blocks),
+            (self.absent_type, tags.field_types),
+        )
         masks = [
             own[:, None].astype(np.int32).equals(theirs.astype(np.int32))
             for own, theirs in pairs

@@ -8,7 +8,7 @@ from io import BytesIO
 from itertools import chain, islice
 from pathlib import Path
 
-from python_calamine import CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from rangeguard.core.errors import RangeguardError
 from rangeguard.io.formats.stored import members, pieces
@@ -26,6 +26,21 @@ def open_workbook(path: Path, stack: ExitStack) -> list[Variable]:
     book = stack.enter_context(CalamineWorkbook.from_filelike(BytesIO(path.read_bytes())))
     shown = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
     return [_sheet(book.get_sheet_by_name(name, load_merged_cells=False), stack) for name in shown]
+
+
+def sheets_as_text(path: Path) -> list[list[list[str]]]:
+    """Each sheet's rows, with a whole number as it was typed."""
+
+    def text(cell: object) -> str:
+        return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+
+    try:
+        _require_small(path)
+        with CalamineWorkbook.from_filelike(BytesIO(path.read_bytes())) as book:
+            sheets = map(book.get_sheet_by_name, book.sheet_names)
+            return [[list(map(text, row)) for row in each.to_python(False)] for each in sheets]
+    except (zipfile.BadZipFile, CalamineError) as error:
+        raise RangeguardError(f"is not a workbook ({error})") from error
 
 
 def _sheet(sheet: CalamineSheet, stack: ExitStack) -> Variable:

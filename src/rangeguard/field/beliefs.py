@@ -1,0 +1,203 @@
+"""What each track of a site probably is, whatever share of the traffic is friendly.
+
+A site moves the scores of friends and strangers alike, so the library's threshold no longer parts
+them. But each track can be scored again without the type that it names. To that library it is
+certainly a stranger, and so these decoys show how strangers score at this very site. Tracks that
+stand out from the decoys are friends, and their share is estimated along with the rest, as in a
+target-decoy search. Answers then spread to the tracks that are linked to them.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit, logit, ndtr
+
+from rangeguard.core.profiles import Array
+from rangeguard.field.links import Links
+
+# These were chosen on random worlds, and on vehicles and airliners, each with days of mixed
+# traffic, of strangers alone, and of one stranger alone.
+# How far novelty, votes and answers reach along the links.
+NOVELTY_PULL, VOTES_PULL, ANSWERS_PULL = 0.4, 2.0, 4.0
+# A friend and its neighbours keep naming one type. Naming none counts as this many spreads.
+WANDERING_WEIGHT = 2.0
+# An answer on a track's very twin outweighs its scores this many times.
+ANSWER_WEIGHT = 3.0
+# Friends can be told from strangers only this many spreads apart. Any nearer, and the mixture
+# would find friends in every crowd of strangers.
+LEAST_SEPARATION = 1.5
+# What scores and neighbours say of a track may be wrong this often, and so may an answer.
+SURPRISES, WRONG_ANSWERS = 0.1, 0.1
+ROUNDS = 20
+# A track is adopted at this belief, if no more than 2.3% of strangers would stand out as far.
+SURE, STANDS_OUT = 0.8, 2.0
+# Its type must have this share of that belief.
+NAMED = 0.6
+# Answers vouch for a track that they make this much likelier.
+VOUCHED = 0.2
+# A stranger is clear at this belief, if its scores or its neighbours' answers alone say as much.
+CLEAR = 0.95
+# A variant of a known type can score as a typical stranger does, but is seldom odder than this.
+ODDER = -0.5
+# One stranger can pass for one type, so other types must have this share of the sure tracks.
+WITNESSES, FEWEST_WITNESSES = 0.1, 2
+
+
+@dataclass(frozen=True, eq=False)
+class Impressions:
+    """What a library makes of each track."""
+
+    novelty: Array
+    """The mean over its profiles."""
+    votes: Array
+    """(tracks, types): the share of its profiles that are closest to each type."""
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """All that is known of a site's tracks before any answer."""
+
+    oddness: Array
+    """Novelty and wandering between types, each smoothed over the links."""
+    decoy_oddness: Array | None
+    """The same without the type that the track names; None if there is no other."""
+    excess: Array
+    """(2, tracks): novelty over that of the library's own strangers, as it is and as a decoy."""
+    naming: Array
+    """(tracks, types): which type each track is, if it is a friend."""
+    kinship: sparse.csr_array
+
+    @classmethod
+    def of(
+        cls, links: Links, own: Impressions, decoys: Impressions | None, stranger_novelty: float
+    ) -> Self:
+        """`stranger_novelty` is that of a typical library type in the part of a stranger."""
+        near, around = links.smoother(NOVELTY_PULL), links.smoother(VOTES_PULL)
+        both, types = (own, decoys or own), own.votes.shape[1]
+        novelty = np.array([near @ each.novelty for each in both])
+        wandering = np.array([1 - (around @ each.votes).max(axis=1) for each in both])
+        # Of two types, a decoy has only one left to name, and so shows nothing of wandering.
+        weight = WANDERING_WEIGHT * max(types - 2, 0) / max(types - 1, 1)
+        oddness = novelty + weight * np.std([each.novelty for each in both]) * wandering
+        naming = (near @ own.votes) ** 2 + 0.02 / types
+        return cls(
+            oddness[0],
+            oddness[1] if decoys else None,
+            novelty - stranger_novelty,
+            naming / naming.sum(axis=1, keepdims=True),
+            ANSWER_WEIGHT * links.kinship(ANSWERS_PULL),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Beliefs:
+    chances: Array
+    """(tracks, types + 1): that it is of each type and, last, that it is a stranger."""
+    is_adopted: Array
+    is_clear_stranger: Array
+    trust: Array
+    """The chance that its answer is right; 0 without one."""
+
+    @property
+    def friendly(self) -> Array:
+        return np.asarray(1 - self.chances[:, -1])
+
+    @property
+    def types(self) -> Array:
+        """Each track's type, if it is a friend."""
+        return np.asarray(self.chances[:, :-1].argmax(axis=1))
+
+
+def believe(evidence: Evidence, answers: Array, *, needs_witnesses: bool = True) -> Beliefs:
+    """`answers`, (tracks, types + 1), marks what each track was said to be, if anything."""
+    beliefs = _believe(evidence, answers, evidence.decoy_oddness)
+    counts = np.bincount(beliefs.types[beliefs.is_adopted], minlength=answers.shape[1] - 1)
+    is_witnessed = counts.sum() - counts.max() >= max(FEWEST_WITNESSES, WITNESSES * counts.sum())
+    if (
+        is_witnessed
+        or not needs_witnesses
+        or (answers[:, counts.argmax()] & (beliefs.trust > SURE)).any()
+    ):
+        return beliefs
+    return _believe(evidence, answers, None)
+
+
+def _believe(evidence: Evidence, answers: Array, decoys: Array | None) -> Beliefs:
+    """Expectation and maximisation. Without decoys, only an answer can show that friends came."""
+    has_friends = decoys is not None or answers[:, :-1].any()
+    friendly = np.full(len(answers), 1.0 if decoys is not None else 0.5)
+    trust = answers.any(axis=1).astype(float)
+    for turn in range(ROUNDS):
+        standing = _standing(evidence, decoys, friendly)
+        odds = _log_odds(standing, friendly) if turn else 2 * standing - 2
+        share = (friendly.sum() + 1) / (len(friendly) + 2) if turn else 0.5
+        by_scores = expit(logit(share) + odds) * has_friends
+        prior = np.c_[evidence.naming * by_scores[:, None], 1 - by_scores]
+        chances, trust, told = _with_answers(prior, answers, trust, evidence)
+        friendly = 1 - chances[:, -1]
+
+    is_vouched = answers[:, :-1].any(axis=1) | (friendly - by_scores > VOUCHED)
+    is_named = chances[:, :-1].max(axis=1) > NAMED * friendly
+    is_adopted = (friendly > SURE) & is_named & ((standing > STANDS_OUT) | is_vouched)
+    # Where no friend was found, nothing says that a friend would have looked any better.
+    is_unlike_friends = (odds < -logit(CLEAR)) & (standing < ODDER) & is_adopted.any()
+    is_denounced = (told[:, -1] > 1) | (answers[:, -1] & (trust > SURE))
+    is_clear = (chances[:, -1] > np.where(answers[:, -1], SURE, CLEAR)) & (
+        is_unlike_friends | is_denounced
+    )
+    return Beliefs(chances, is_adopted, is_clear, trust)
+
+
+def _standing(evidence: Evidence, decoys: Array | None, friendly: Array) -> Array:
+    """How far each track stands out from the site's strangers, in their spreads.
+
+    A friend's decoy is a fair stranger. A stranger's decoy has lost the best of its wrong matches
+    and would flatter it, so there the track itself is the sample.
+    """
+    weights = np.r_[1 - friendly, friendly * (decoys is not None)] + 1e-9
+    values = np.r_[evidence.oddness, evidence.oddness if decoys is None else decoys]
+    low, centre = _quantiles(values, weights, ndtr(np.array([-1, 0])))
+    # The friendly side matters most, but few tracks measure it poorly.
+    spread = (centre - low + _moments(values, weights)[1]) / 2
+    if decoys is not None:
+        # However odd the site, what looks worse than the library's strangers is no sure friend.
+        centre -= max(_quantiles(evidence.excess.ravel(), weights, np.array([0.5]))[0], 0)
+    return np.asarray((centre - evidence.oddness) / max(spread, 1e-9))
+
+
+def _log_odds(standing: Array, friendly: Array) -> Array:
+    """The log ratio of the friends' normal density to the strangers', which is standard."""
+    centre, spread = _moments(standing, friendly + 1e-9)
+    centre = max(centre, LEAST_SEPARATION)
+    spread = float(np.clip(spread, 1, centre / LEAST_SEPARATION))
+    # Below this the wider density would win again, though no friend is odder than all strangers.
+    standing = np.maximum(standing, -centre / max(spread**2 - 1, 1e-9))
+    return np.asarray((standing**2 - ((standing - centre) / spread) ** 2) / 2 - np.log(spread))
+
+
+def _with_answers(
+    prior: Array, answers: Array, trust: Array, evidence: Evidence
+) -> tuple[Array, Array, Array]:
+    """The chances, each answer's trust, and the weight that its neighbours' answers give."""
+    rows, classes = np.flatnonzero(answers.any(axis=1)), answers.shape[1]
+    said = answers * np.c_[evidence.naming, np.ones(len(answers))]
+    told = evidence.kinship @ (said * (trust / (said.sum(axis=1) + 1e-12))[:, None])
+    chances = (prior + told) / (1 + told.sum(axis=1, keepdims=True))
+    # A track is no kin of itself, so each answer is weighed against all else that is known.
+    expected = (1 - SURPRISES) * chances[rows] + SURPRISES / classes
+    likelihood = np.where(answers[rows], 1 - WRONG_ANSWERS, WRONG_ANSWERS / max(classes - 1, 4))
+    chances[rows] = expected * likelihood / (expected * likelihood).sum(axis=1, keepdims=True)
+    return chances, (chances * answers).sum(axis=1), told
+
+
+def _moments(values: Array, weights: Array) -> tuple[float, float]:
+    mean = np.average(values, weights=weights)
+    return float(mean), float(np.sqrt(np.average((values - mean) ** 2, weights=weights)))
+
+
+def _quantiles(values: Array, weights: Array, shares: Array) -> Array:
+    order = np.argsort(values)
+    middles = np.cumsum(weights[order]) - weights[order] / 2
+    return np.asarray(np.interp(shares * weights.sum(), middles, values[order]))

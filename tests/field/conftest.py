@@ -1,0 +1,55 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from rangeguard import Rejector
+from rangeguard.cli import main
+from rangeguard.model import fitting
+from rangeguard.simulate import simulate_site
+from rangeguard.validation import trials
+
+
+@pytest.fixture(scope="module", autouse=True)
+def short_self_test():
+    """These tests fit many times, and need the self-test only roughly."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(trials, "CLEAN_ROWS", 200)
+        patch.setattr(trials, "NOISY_ROWS", 30)
+        patch.setattr(fitting, "EMPTY_WINDOWS", 40)
+        yield
+
+
+@pytest.fixture(scope="session")
+def site():
+    return simulate_site(per_type=60, tracks=90, track_length=6, cells=128, snr_db=25)
+
+
+@pytest.fixture(scope="module")
+def drawn(site, short_self_test):
+    return Rejector().fit(site.drawings, synthetic=True)
+
+
+@pytest.fixture(scope="session")
+def rates():
+    def rates(rejector, day):
+        """The shares of friends' and of strangers' tracks that are rejected."""
+        decisions = rejector.decide(day, by_track=True)
+        is_friend = np.isin(decisions.tracks, day.tracks[np.isin(day.labels, rejector.types)])
+        return decisions.unknown[is_friend].mean(), decisions.unknown[~is_friend].mean()
+
+    return rates
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["rangeguard", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return subprocess.CompletedProcess(arguments, stop.value.code or 0, *capsys.readouterr())
+
+    return run
