@@ -49,6 +49,7 @@ def test_a_track_has_the_mean_evidence_of_its_profiles_in_order_of_appearance(fi
 def test_calibrate_restores_the_rate_in_new_conditions_and_keeps_the_scores(rejector, field):
     known = field[np.isin(field.labels, rejector.types)]
     blurred = Profiles(known.profiles + np.roll(known.profiles, 6, axis=1), tracks=known.tracks)
+    blurred = blurred.replace(labels=["known"] * len(known))
     before, is_first = rejector.decide(blurred), np.arange(len(known)) // 5 % 2 == 0
     after = rejector.calibrate(blurred[is_first], 0.1).decide(blurred)
     low, high = rejector.false_alarm_interval
