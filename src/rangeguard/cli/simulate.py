@@ -1,5 +1,6 @@
 """The command that writes simulated recordings."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -56,7 +57,7 @@ def simulate(
     if is_site and pulses != 1:
         raise RangeguardError("a site is simulated in single pulses; leave out --pulses")
     names = ["drawings.npz", "day1.npz", "day2.npz"] if is_site else ["train.npz", "test.npz"]
-    sets: tuple[Profiles | simulator.Recording, ...]
+    sets: Sequence[Profiles | simulator.Recording]
     with own_files(output, names):
         with show_progress():
             if is_site:

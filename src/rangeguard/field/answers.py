@@ -28,7 +28,7 @@ NO_ANSWER |= {"unsure", "not sure", "don't know", "dont know", "not known"}
 WORKBOOKS = (".xlsx", ".xlsm")
 SEPARATORS = ",;\t|"
 
-Row = Sequence[str]
+Row = list[str]
 
 
 def write_questions(path: StrPath, field: Profiles, tracks: Iterable[str]) -> None:
@@ -136,7 +136,7 @@ def _answers(path: Path) -> Iterator[tuple[int, str, str]]:
             for line, cells in enumerate(rows[start + 1 :], start + 2):
                 track, label = (" ".join(cells[n : n + 1]) for n in (at, label_at))
                 label = " ".join(label.split()).removeprefix("'")
-                if label.casefold() not in NO_ANSWER and list(cells) != list(row):
+                if label.casefold() not in NO_ANSWER and cells != row:
                     yield line, track, label
             return
     raise RangeguardError(

@@ -23,7 +23,7 @@ def most_telling(evidence: Evidence, beliefs: Beliefs, may_ask: Array, count: in
         row = slice(*settles.indptr[track : track + 2])
         doubt[settles.indices[row]] *= 1 - settles.data[row]
 
-    for track in np.flatnonzero(beliefs.trust):
+    for track in np.flatnonzero(beliefs.trust).tolist():
         answer(track)
     for _ in range(min(count, int(may_ask.sum()))):
         picked.append(int(np.where(may_ask, settles @ doubt, -1).argmax()))

@@ -42,7 +42,7 @@ def site_of(radar_of: Fleet, per_type: int, tracks: int, length: int, seed: int)
         return Profiles(made.samples, **made.known)
 
     def day(number: int, strangers: tuple[str, ...]) -> Profiles:
-        parts = []
+        parts: list[Profiles] = []
         for types, share in ((drawn, 1 - STRANGERS_SHARE), (strangers, STRANGERS_SHARE)):
             each = max(round(tracks * share / len(types)), 1) * length
             first = sum(map(len, parts))
