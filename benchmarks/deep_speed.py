@@ -4,13 +4,21 @@ The peers use the same data, batch size, epochs and number of components. They a
 Rangeguard's k-means and mixture, so the training ratios come from the networks and the loop alone.
 Our training time includes building the scoring graph, and `decide` also names the closest type
 and screens each window.
+
+    python benchmarks/deep_speed.py [PAGE]
+
+times the training on a GPU, and replaces the table `cuda` in PAGE. speed.py runs the rest.
 """
 
+import sys
 from collections.abc import Callable, Iterator
 from functools import cache, partial
+from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import torch
+from pages import show
 from timing import Race, seconds
 from torch import Tensor, nn
 
@@ -18,8 +26,11 @@ from rangeguard import Profiles, Rejector
 from rangeguard.core.profiles import Array
 from rangeguard.detectors import make_detector
 from rangeguard.detectors.base import Library
+from rangeguard.detectors.deep.networks import training as loop
 from rangeguard.detectors.deep.networks.mixture import Mixture, cluster
+from rangeguard.experiments.export import markdown_table
 from rangeguard.graph import compile_rule
+from rangeguard.simulate import simulate
 
 PEER = "plain eager PyTorch"
 BATCH = 128
@@ -32,6 +43,7 @@ EPOCHS = {
 # Both sides are linear in the rows, and on more than these the peer would take minutes.
 MOST_TRAINING_ROWS = 9_000
 SINGLE_PROFILES = 300
+GPU_ROWS = (1_600, 9_000, 36_000)
 
 
 def block(inputs: int, outputs: int, kind: type[nn.Module] = nn.Conv1d) -> list[nn.Module]:
@@ -134,24 +146,27 @@ def plain_fit(method: str, profiles: Array) -> Callable[[Tensor], Tensor]:
     return novelty
 
 
+def our_fit(method: str, profiles: Array, device: str) -> None:
+    detector = make_detector(method, device=device, batch_size=BATCH, **EPOCHS[method])
+    compile_rule(detector.fit_library(Library(Profiles(profiles))).rule, profiles.shape[1])
+
+
+def their_fit(method: str, profiles: Array, device: str) -> None:
+    with torch.device(device):
+        # Reading a score back waits for a GPU to finish.
+        plain_fit(method, profiles)(torch.tensor(profiles[:2])).sum().item()
+
+
 def training(train: Profiles, device: str = "cpu") -> Iterator[Race]:
     """The cell count must be a multiple of 16."""
-
-    def our_fit(method: str, profiles: Array) -> None:
-        detector = make_detector(method, device=device, batch_size=BATCH, **EPOCHS[method])
-        compile_rule(detector.fit_library(Library(Profiles(profiles))).rule, train.cells)
-
-    def their_fit(method: str, profiles: Array) -> None:
-        with torch.device(device):
-            # Reading a score back waits for a GPU to finish.
-            plain_fit(method, profiles)(torch.tensor(profiles[:2])).sum().item()
-
     known = plain_preprocessing(train.profiles)
     for method, name in (("dmmsvdd", "DMMSVDD"), ("deep-svdd", "Deep SVDD")):
         # Both sides import modules on first use.
-        their_fit(method, known[:BATCH])
-        our_fit(method, known[:BATCH])
-        theirs, ours = (seconds(partial(fit, method, known)) for fit in (their_fit, our_fit))
+        their_fit(method, known[:BATCH], device)
+        our_fit(method, known[:BATCH], device)
+        theirs, ours = (
+            seconds(partial(fit, method, known, device)) for fit in (their_fit, our_fit)
+        )
         yield Race(f"{name} training", PEER, theirs, ours)
 
 
@@ -175,9 +190,28 @@ def scoring(train: Profiles, test: Profiles) -> Iterator[Race]:
         return seconds(lambda: [decide(row) for row in rows]) / len(rows)
 
     def our_decide(profiles: Array) -> Array:
-        return rejector.model_.program.run(profiles, "novelty")[0] > threshold
+        return rejector.model_.scorer.stages["method"].run(profiles, "novelty")[0] > threshold
 
     theirs = batch(plain_decide)
     yield Race("DMMSVDD scoring, the same work", PEER, theirs, batch(our_decide))
     yield Race("DMMSVDD, whole `decide`", PEER, theirs, batch(rejector.decide))
     yield Race("the same on one profile", PEER, single(plain_decide), single(rejector.decide))
+
+
+def on_cuda() -> str:
+    """The seconds of the peer, and of our loop without and with its replay."""
+    rows = [["Training", "Profiles", "Plain PyTorch", "Step by step", "Replayed", "Gain"]]
+    library = simulate("aircraft", per_type=GPU_ROWS[0] // 10)[0]
+    for count in GPU_ROWS:
+        known = np.resize(library.profiles, (count, library.cells))
+        for method, race in zip(EPOCHS, training(Profiles(known), "cuda"), strict=True):
+            with patch.object(loop, "can_replay", return_value=False):
+                stepwise = seconds(partial(our_fit, method, plain_preprocessing(known), "cuda"))
+            times = (f"{each:.2f}" for each in (race.theirs, stepwise, race.ours))
+            rows.append([method, f"{count:,}", *times, f"{race.theirs / race.ours:.1f}"])
+    return markdown_table(rows)
+
+
+if __name__ == "__main__":
+    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}")
+    show({"cuda": on_cuda()}, *map(Path, sys.argv[1:]))

@@ -1,6 +1,7 @@
 """The deep methods as wholes: lengths, collapse, resuming, enrolling and devices."""
 
 import copy
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from rangeguard.detectors.deep.networks import training
 
 DEEP = [name for name in METHODS if issubclass(detector_class(name), DeepDetector)]
 every_method = pytest.mark.parametrize("method", DEEP)
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 
 
 def echoes(widths, rows, seed=0, cells=32):
@@ -210,7 +212,7 @@ def test_a_training_step_can_be_replayed(method, options):
     assert all(weight.grad.is_meta for weight in model.parameters())
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
+@needs_cuda
 @every_method
 def test_a_network_trained_on_cuda_scores_there_as_its_graph_does_on_the_cpu(method, monkeypatch):
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
@@ -218,3 +220,28 @@ def test_a_network_trained_on_cuda_scores_there_as_its_graph_does_on_the_cpu(met
     on_cuda = torch_outputs(detector, LIBRARY.profiles, "cuda")["novelty"]
     tolerance = 1e-3 * np.abs(on_cuda).max()
     np.testing.assert_allclose(-detector.score_samples(LIBRARY), on_cuda, atol=tolerance)
+
+
+def losses_on_cuda(method):
+    """Two epochs of twelve steps, which is enough to be replayed."""
+    detector = brief(method, device="cuda", epochs=2, learning_rate=1e-4)
+    return learn(detector, echoes([0.2, 0.4], 192)).history_["loss"]
+
+
+@needs_cuda
+@every_method
+def test_a_replayed_training_has_the_losses_of_a_plain_one(method, monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+    monkeypatch.setattr(torch.backends.cudnn, "deterministic", True)
+    before, replayed = torch.cuda.get_rng_state(), losses_on_cuda(method)
+    assert torch.equal(before, torch.cuda.get_rng_state())
+    monkeypatch.setattr(training, "can_replay", lambda *_: False)
+    assert replayed == pytest.approx(losses_on_cuda(method), rel=1e-3)
+
+
+@needs_cuda
+def test_threads_train_on_one_gpu_as_each_does_alone():
+    alone = losses_on_cuda("vae")
+    with ThreadPoolExecutor(4) as pool:
+        for losses in pool.map(losses_on_cuda, ["vae"] * 12):
+            assert losses == pytest.approx(alone, rel=1e-3)

@@ -5,7 +5,7 @@ from torch import nn
 
 from rangeguard.core.checkpoints import resumable
 from rangeguard.core.errors import RangeguardError
-from rangeguard.detectors.deep.networks import training
+from rangeguard.detectors.deep.networks import replay, training
 from rangeguard.detectors.deep.networks.replay import ReplayedStep
 from rangeguard.detectors.deep.networks.tracing import embed
 from rangeguard.detectors.deep.networks.training import (
@@ -148,10 +148,10 @@ def test_a_replayed_epoch_takes_the_steps_of_a_plain_one(monkeypatch):
     class Graph:
         is_capturing = False
 
-        def register_generator_state(self, generator):
-            graphs.append(self)
-
         def __enter__(self):
+            assert replay._capturing.locked()
+            assert default.state is generator
+            graphs.append(self)
             self.is_capturing = True
 
         def __exit__(self, *_):
@@ -160,6 +160,15 @@ def test_a_replayed_epoch_takes_the_steps_of_a_plain_one(monkeypatch):
         def replay(self):
             taken.append(("replayed", self.rows.tolist()))
 
+    class DefaultGenerator:
+        state = "its own"
+
+        def graphsafe_get_state(self):
+            return self.state
+
+        def graphsafe_set_state(self, state):
+            self.state = state
+
     def learn(rows):
         if graphs and graphs[-1].is_capturing:
             graphs[-1].rows = rows
@@ -167,13 +176,14 @@ def test_a_replayed_epoch_takes_the_steps_of_a_plain_one(monkeypatch):
             taken.append(("plain", rows.tolist()))
 
     monkeypatch.setattr(torch.cuda, "CUDAGraph", Graph)
-    monkeypatch.setattr(torch.cuda, "graph", lambda graph: graph)
-    step, batches = (
-        ReplayedStep(learn, 2, torch.Generator()),
-        torch.arange(11).split([2, 2, 2, 2, 3]),
-    )
+    monkeypatch.setattr(torch.cuda, "graph", lambda graph, capture_error_mode: graph)
+    default, generator = DefaultGenerator(), torch.Generator()
+    monkeypatch.setattr(torch.cuda, "default_generators", [default])
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
+    step, batches = ReplayedStep(learn, 2, generator), torch.arange(11).split([2, 2, 2, 2, 3])
     for batch in batches:
         step(batch)
     assert [rows for _, rows in taken] == [batch.tolist() for batch in batches]
     assert [how for how, _ in taken] == ["plain", "plain", "replayed", "replayed", "plain"]
     assert len(graphs) == 1
+    assert default.state == "its own"

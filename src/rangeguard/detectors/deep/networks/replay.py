@@ -4,6 +4,7 @@ These networks are so small that a GPU spends nearly all of a step waiting for k
 A graph launches all of them at once.
 """
 
+import threading
 from collections.abc import Callable
 
 import torch
@@ -13,6 +14,9 @@ from torch import Tensor
 WARM_UP_STEPS = 2
 # A shorter epoch would not repay its capture.
 FEWEST_STEPS = 8
+
+# PyTorch allows one capture at a time in a process.
+_capturing = threading.Lock()
 
 
 class ReplayedStep:
@@ -33,11 +37,22 @@ class ReplayedStep:
             return
         self.rows.copy_(batch)
         if self.graph is None:
-            self.graph = torch.cuda.CUDAGraph()
-            self.graph.register_generator_state(self.generator)
-            with torch.cuda.graph(self.graph):
-                self.learn(self.rows)
+            self.graph = self._captured()
         self.graph.replay()
+
+    def _captured(self) -> torch.cuda.CUDAGraph:
+        with _capturing:
+            # A graph advances the device's default generator, which therefore takes on our state.
+            default = torch.cuda.default_generators[torch.cuda.current_device()]
+            graph, own_state = torch.cuda.CUDAGraph(), default.graphsafe_get_state()
+            default.graphsafe_set_state(self.generator)
+            try:
+                # Other threads may go on using the GPU.
+                with torch.cuda.graph(graph, capture_error_mode="thread_local"):
+                    self.learn(self.rows)
+            finally:
+                default.graphsafe_set_state(own_state)
+        return graph
 
 
 def can_replay(device: torch.device, steps: int) -> bool:
