@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from rangeguard import Profiles
-from rangeguard.validation.blocks import hold_out, independent_groups
+from rangeguard.validation.blocks import for_one_fit, hold_out, independent_groups
 
 
 @pytest.fixture
@@ -27,6 +27,15 @@ def test_a_fifth_of_every_type_is_set_aside(library):
     fifth = hold_out(library).fifth
     for name in np.unique(library.labels):
         assert fifth[library.labels == name].mean() == pytest.approx(0.2, abs=0.04)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_single_fifth_holds_a_fifth_of_the_cardinal_aspects(copies, seed):
+    aspects = np.tile(np.arange(0.0, 360, 3), 5)
+    known = Profiles(copies[0], np.repeat(list("abcde"), 120), aspect_deg=aspects)
+    fifth = for_one_fit(known, seed).fifth
+    assert fifth[aspects % 90 == 0].mean() == 0.2
+    assert fifth.reshape(5, 120).mean(axis=1).tolist() == [0.2] * 5
 
 
 def test_sectors_wrap_and_are_held_out_for_all_types_at_once(copies):

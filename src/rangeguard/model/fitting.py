@@ -32,6 +32,7 @@ from rangeguard.signal.traits import describe_traits
 from rangeguard.validation.blocks import (
     NARROW_SECTOR_DEG,
     HoldOut,
+    for_one_fit,
     hold_out,
 )
 from rangeguard.validation.copies import kept_fingerprints
@@ -161,9 +162,9 @@ def _blocks(library: Holdings, seed: int, cross_validates: bool) -> HoldOut:
     if cross_validates:
         return hold_out(known, seed, NARROW_SECTOR_DEG, library.ranks[library.roles == LEARNT])
     if kept is None:
-        return hold_out(known, seed)
+        return for_one_fit(known, seed)
     count = len(kept.order)
-    return kept if count == len(known) else kept.followed_by(hold_out(known[count:], seed))
+    return kept if count == len(known) else kept.followed_by(for_one_fit(known[count:], seed))
 
 
 def _without_drawings(

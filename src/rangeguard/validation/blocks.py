@@ -4,7 +4,7 @@ Neighbouring pulses and aspects look almost the same, and one hull is more like 
 sisters. A threshold set on randomly held-out rows rejects many times more known targets than asked.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -83,6 +83,19 @@ def hold_out(
         count = TRACK_FOLDS if kind in ("tracks", "individuals") else FOLDS
         folds[rows] = (groups - turn % (groups.max() + 1)) % count if groups.any() else 1
     return HoldOut(blocks, folds, np.lexsort((position, passes)), ", ".join(sorted(kinds)), passes)
+
+
+def for_one_fit(known: Profiles, seed: int = 0) -> HoldOut:
+    """For a method that holds out only a `fifth`: each type gives other aspect sectors.
+
+    Every fifth sector is 30 degrees on, so the same ones of all types would hold either every
+    cardinal aspect, where echoes are least usual, or none.
+    """
+    held, types = hold_out(known, seed), type_numbers(known)
+    if held.kind != "aspect sectors":
+        return held
+    fold_counts = np.bincount(np.unique(types * FOLDS + held.folds) // FOLDS)
+    return replace(held, folds=(held.folds + types * (fold_counts[types] == FOLDS)) % FOLDS)
 
 
 def independent_groups(data: Profiles, held: HoldOut) -> Array:
