@@ -50,5 +50,5 @@ def test_it_says_that_it_needs_several_types(data):
 @pytest.mark.parametrize("scorer", SCORERS)
 def test_each_scorer_is_higher_for_an_unknown_type(data, scorer):
     pytest.importorskip("pytorch_ood")
-    scores = run_cell(cell_of(f"cnn-{scorer}(steps=80)", ("a", "c")), data)
+    scores = run_cell(cell_of(f"cnn-{scorer}(steps=80, calibrate=False)", ("a", "c")), data)
     assert auc(scores["plain_novelty"], data.test.labels == "b") > 0.7

@@ -41,7 +41,7 @@ def read_csv(path):
 def test_every_protocol_from_one_file(run):
     result = run(
         "all data.npz --settings known.json --repeats 1 --shares 0,0.1 --fractions 0.5,1 "
-        "--anomaly-types 1 --jobs 1 --method 'KNN=pyod.models.knn.KNN()' -o out"
+        "--anomaly-types 1 --jobs 1 --method 'KNN=pyod.models.knn.KNN()' --against KNN -o out"
     )
     assert result.exit_code == 0
     # Each method: clean, half the library, cropped, polluted. match also takes examples.
@@ -50,6 +50,9 @@ def test_every_protocol_from_one_file(run):
     for text in (result.stdout, page, markdown):
         assert all(protocol.title in text for protocol in PROTOCOLS.values())
         assert "F1 (oracle threshold)" in text
+        assert "in pairs: condition cropped" in text
+    assert "| KNN | whole | it takes none | none | front end, paper-a,compress:0.3 |" in markdown
+    assert "| match | whole | used | given | front end | cross-validation |" in markdown
     assert page.count("<svg") == len(list(Path("out").glob("*.png"))) == len(PROTOCOLS)
 
     runs, entries = read_csv("out/all-runs.csv"), read_csv("out/all-tables.csv")
@@ -57,6 +60,10 @@ def test_every_protocol_from_one_file(run):
     assert tables == {(e["protocol"], e["table"]) for e in entries if e["method"] == "match"}
     assert (runs[0]["method"], entries[0]["mean"]) == ("KNN", runs[0]["auc"])
     assert f"| KNN | {float(runs[0]['auc']):.1f} |" in markdown
+    pair = read_csv("out/all-pairs.csv")[0]
+    assert (pair["method"], pair["against"]) == ("match", "KNN")
+    lead = float(runs[1]["auc"]) - float(runs[0]["auc"])
+    assert float(pair["mean"]) == pytest.approx(lead, abs=1e-3)
 
     assert runs[0]["setting"] == entries[0]["column"] == f"'{HOSTILE}"
     assert "<b>" not in page
@@ -83,6 +90,7 @@ def test_the_simulator_is_the_default_and_a_failure_sets_the_status(run, toys):
         ("timing data.npz --test data.npz", "share a file"),
         ("pollution --shares 1%", "takes numbers"),
         ("timing data.npz --redo knn", "cannot redo 'knn'"),
+        ("timing data.npz --against knn", "cannot test against 'knn'"),
         ("timing data.npz -o data.npz", "cannot be written"),
         ("timing timing-runs.csv -o .", "is an input"),
     ],

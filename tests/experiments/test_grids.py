@@ -67,6 +67,14 @@ def test_preset_and_options_reach_only_the_methods_that_have_them(data):
     ]
 
 
+def test_without_calibration_only_a_free_threshold_stays(data):
+    trials = Plan(methods=["lof"], calibrate=False).trials(PROTOCOLS["timing"], data)
+    assert {t.cell.method.name: t.cell.method.calibrate for t in trials} == {
+        "lof": False,
+        "match": True,
+    }
+
+
 def test_conditions_that_the_data_cannot_give_are_left_out(data):
     train, test = (Profiles(x.profiles[:, 8:56], x.labels) for x in (data.train, data.test))
     trials = Plan(methods=["lof"]).trials(PROTOCOLS["conditions"], Split(train, test))
@@ -127,6 +135,7 @@ def test_the_key_follows_what_decides_a_cell_and_nothing_else(data, toys, tmp_pa
         Method("lof", "lof", {"neighbours": 9}),
         Method("lof", "lof", preprocess="minmax"),
         Method("lof", "lof", calibrate=False),
+        Method("lof", "lof", whole_library=False),
         Method("lof", "kde"),
         Method("lof", Centroid()),
         Method("lof", Centroid("nan")),

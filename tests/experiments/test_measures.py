@@ -10,10 +10,11 @@ from sklearn.neighbors import LocalOutlierFactor
 from sklearn.pipeline import make_pipeline
 
 from rangeguard import RangeguardError, Rejector
-from rangeguard.experiments import Method, Plan, benchmark, summarise
+from rangeguard.experiments import Method, Plan, Split, benchmark, summarise
 from rangeguard.experiments.cell import Anomalies, Cell, run_cell
 from rangeguard.experiments.measures import Run, measure, oracle_f1
 from rangeguard.experiments.methods import as_methods
+from rangeguard.experiments.peers import Peer, front_end
 from rangeguard.experiments.trials import Trial
 from rangeguard.metrics import evaluate
 
@@ -22,11 +23,17 @@ def cell_of(method, seed=0, **changes):
     return Cell(as_methods(method)[0], ("a",), seed, 0.05, "cpu", **changes)
 
 
+@pytest.fixture(scope="module")
+def built_in(data):
+    return run_cell(cell_of("lof(neighbours=5)"), data)
+
+
 def test_a_run_by_hand():
     scores = {
         "plain_novelty": np.array([1.0, 2, 3, 6, 7, 8, 0, 4]),
         "plain_rejected": np.array([0.0, 0, 0, 1, 1, 1, 0, 0]),
         "plain_type": np.array([0, 0, 0, 0, 1, 1, 2, 2]),
+        "plain_block": np.array([0, 0, 1, 1, 2, 2, 3, 3]),
         "library_size": 9,
         "fit_seconds": 1.5,
     }
@@ -35,6 +42,8 @@ def test_a_run_by_hand():
     assert (run.false_alarms, run.caught, run.caught_seen, run.caught_unseen) == (25, 50, 100, 0)
     assert run.oracle_f1 == 75
     assert [run.roc[percent] for percent in (0, 24, 26, 99, 100)] == [50, 50, 75, 75, 100]
+    # The known lie under 3, 3, 3 and 2 strangers, and those over 4, 4, 0 and 3 known.
+    assert run.influences == (3.125, -3.125, 15.625, -15.625)
 
 
 def test_tied_scores_earn_the_f1_of_guessing():
@@ -42,7 +51,7 @@ def test_tied_scores_earn_the_f1_of_guessing():
 
 
 def test_a_cell_agrees_with_fit_and_evaluate(data):
-    cell = cell_of("kde", seed=3)
+    cell = cell_of("kde(whole_library=False)", seed=3)
     run = measure(Trial(cell, "I", seen="b"), run_cell(cell, data), data.types)
     expected = evaluate(Rejector("kde", seed=3).fit(data.train[:120]), data.test)
     assert [run.auc, run.auc_seen, run.false_alarms, run.caught] == pytest.approx(
@@ -58,13 +67,58 @@ def test_a_cell_agrees_with_fit_and_evaluate(data):
     )
 
 
-def test_tracks_of_different_types_with_one_number_stay_apart(data):
+def test_the_whole_library_ranks_and_four_fifths_set_the_threshold(data, built_in):
+    both = built_in
+    whole, fielded = (
+        run_cell(cell_of(f"lof({o}=False)"), data) for o in ("calibrate", "whole_library")
+    )
+    np.testing.assert_array_equal(both["plain_novelty"], whole["plain_novelty"])
+    np.testing.assert_array_equal(both["plain_rejected"], fielded["plain_rejected"])
+    assert not np.allclose(whole["plain_novelty"], fielded["plain_novelty"])
+
+
+def test_a_users_method_gets_the_whole_library_and_its_labels(data):
+    lessons = []
+
+    class Spy(LocalOutlierFactor):
+        def fit(self, X, y=None):
+            lessons.append(y.tolist())
+            return super().fit(X)
+
+    method = Method("spy", Spy(novelty=True))
+    run_cell(Cell(method, ("a", "b"), 0, 0.05, "cpu"), data)
+    assert lessons[0] == ["a"] * 120 + ["b"] * 120
+    assert 160 < len(lessons[1]) < 220
+    assert method.given(examples=False)[:2] == ["whole", "given"]
+    assert Method("theirs", LOF()).given(examples=False)[1] == "it takes none"
+
+
+def test_a_peer_gets_the_front_end(data):
+    """It drops the padding, and sets an empty window aside."""
+    test = data.test.profiles.copy()
+    test[:10] = np.random.default_rng(0).rayleigh(size=(10, 64))
+    padded = Split(
+        *(
+            each.replace(profiles=np.pad(profiles, ((0, 0), (0, 32))))
+            for each, profiles in ((data.train, data.train.profiles), (data.test, test))
+        )
+    )
+    peer = Peer(LocalOutlierFactor(5, novelty=True), "paper-a,compress:0.3", 0.05, 0, True)
+    theirs = peer.fit(padded.train[:120]).decide(padded.test)
+    ours = Rejector("lof").fit(padded.train[:120], self_test=False).decide(padded.test)
+    assert peer.estimator.n_features_in_ <= 64
+    np.testing.assert_allclose(theirs.novelty, ours.novelty, rtol=1e-3)
+    assert theirs.reason.tolist() == ours.reason.tolist()
+    assert set(theirs.reason[:10]) == {"no-target"}
+
+
+def test_tracks_of_different_types_with_one_number_stay_apart(data, built_in):
     scores = run_cell(cell_of("lof(calibrate=False)"), data)
     means = scores["plain_novelty"].reshape(36, 10).mean(axis=1)
     np.testing.assert_allclose(scores["track_novelty"], means, rtol=1e-5)
     assert scores["track_type"].tolist() == [0] * 12 + [1] * 12 + [2] * 12
     # Three held-out tracks cannot set a threshold for 5%.
-    assert np.isnan(run_cell(cell_of("lof"), data)["track_rejected"]).all()
+    assert np.isnan(built_in["track_rejected"]).all()
 
 
 @pytest.mark.parametrize(
@@ -76,8 +130,8 @@ def test_tracks_of_different_types_with_one_number_stay_apart(data):
         "pyod.models.lof.LOF(n_neighbors=5)",
     ],
 )
-def test_peers_of_either_sign_decide_as_the_same_built_in_method(data, peer):
-    ours, theirs = (run_cell(cell_of(each), data) for each in ("lof(neighbours=5)", peer))
+def test_peers_of_either_sign_decide_as_the_same_built_in_method(data, built_in, peer):
+    ours, theirs = built_in, run_cell(cell_of(peer), data)
     np.testing.assert_allclose(theirs["plain_novelty"], ours["plain_novelty"], rtol=1e-3)
     np.testing.assert_array_equal(theirs["plain_rejected"], ours["plain_rejected"])
     assert ours["plain_rejected"][240:].mean() > 0.9
@@ -85,8 +139,9 @@ def test_peers_of_either_sign_decide_as_the_same_built_in_method(data, peer):
 
 def test_an_uncalibrated_method_learns_the_whole_library_and_decides_nothing(data):
     scores = run_cell(cell_of("lof(neighbours=5, preprocess='none', calibrate=False)"), data)
-    whole = LocalOutlierFactor(5, novelty=True).fit(data.train.profiles[:120])
-    expected = -whole.score_samples(data.test.profiles)
+    front = front_end(data.train[:120])
+    known, test = (front.run(x.profiles, "amplitude")[0] for x in (data.train[:120], data.test))
+    expected = -LocalOutlierFactor(5, novelty=True).fit(known).score_samples(test)
     np.testing.assert_allclose(scores["plain_novelty"], expected, rtol=1e-3)
     assert np.isnan(scores["plain_rejected"]).all()
 
@@ -99,7 +154,7 @@ def test_a_random_peer_follows_the_seed(data):
 
 
 def test_labelled_anomalies_reach_the_method(data):
-    method = "deep-sad(epochs=1, pretrain_epochs=0, network='paper-b')"
+    method = "deep-sad(epochs=1, pretrain_epochs=0, network='paper-b', calibrate=False)"
     without, shown = (
         run_cell(cell_of(method, anomalies=each), data)
         for each in (None, Anomalies("b", 0.2, True))
@@ -132,6 +187,7 @@ def test_a_shared_clean_fit_counts_once_and_failures_show():
         ("lof(preprocess='pac')", "not a preprocessing step"),
         ("lof(examples=0.1)", "cannot learn from examples"),
         ("match(examples='many')", "must be a share"),
+        ("lof(calibrate=False, whole_library=False)", "needs calibrate or whole_library"),
         ("sklearn.svm.Missing", "cannot be made"),
         ("sklearn.neighbors.LocalOutlierFactor", "novelty=True"),
         (LocalOutlierFactor, "give an instance"),

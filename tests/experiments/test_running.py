@@ -12,7 +12,9 @@ from rangeguard.experiments import Plan, Split, benchmark, workers
 from rangeguard.io import write_native
 
 TOY = "toy_detectors.Centroid"
-PLAN = Plan(methods=[TOY, "lof"], with_match=False, settings={"a": ["a"]}, repeats=4)
+PLAN = Plan(
+    methods=[TOY, "lof"], with_match=False, settings={"a": ["a"]}, repeats=4, calibrate=False
+)
 SIGKILL_STATUS = -9
 
 

@@ -81,6 +81,13 @@ def benchmark(
         int | None, typer.Option(help="How many unknown types to add in turn; by default all.")
     ] = None,
     false_alarm: Annotated[float, typer.Option(help="The rate to calibrate for.")] = 0.05,
+    calibrate: Annotated[
+        bool, typer.Option(help="Give every method a threshold, which costs most a second fit.")
+    ] = True,
+    against: Annotated[
+        str | None,
+        typer.Option(help="The method to test the others against; by default the best."),
+    ] = None,
     seed: Annotated[int, typer.Option(help="The seed of the first repeat.")] = 0,
     device: Device = "auto",
     jobs: Annotated[int | None, typer.Option(help="Fits at once; by default one a core.")] = None,
@@ -119,6 +126,8 @@ def benchmark(
         conditions=conditions.lower().replace(",", " ").split() if conditions else None,
         anomaly_types=anomaly_types,
         false_alarm=false_alarm,
+        calibrate=calibrate,
+        against=against,
         seed=seed,
         device=device,
     )
@@ -170,14 +179,14 @@ def _numbers(option: str, text: str) -> list[float]:
 
 
 def _print(results: "Results") -> None:
-    from rangeguard.experiments.export import describe, notes, plain_table
+    from rangeguard.experiments.export import describe, notes, plain_table, text_tables
 
     for line in notes(results):
         say(line)
     for experiment in results.experiments.values():
         for line in ("", experiment.protocol.title, describe(experiment)):
             say(line)
-        for table in experiment.tables:
-            for line in ("", table.title, *plain_table(table.text())):
+        for title, rows in text_tables(experiment).items():
+            for line in ("", title, *plain_table(rows)):
                 say(line)
     say("")

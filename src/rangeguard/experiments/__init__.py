@@ -1,6 +1,7 @@
 """The papers' experiments, on any labelled data. docs/benchmark.md is the manual."""
 
 from rangeguard.experiments.methods import Method
+from rangeguard.experiments.pairs import difference
 from rangeguard.experiments.plan import Plan
 from rangeguard.experiments.runner import Experiment, Results, benchmark
 from rangeguard.experiments.settings import read_settings
@@ -14,6 +15,7 @@ __all__ = [
     "Results",
     "Split",
     "benchmark",
+    "difference",
     "read_settings",
     "summarise",
 ]

@@ -1,4 +1,4 @@
-"""One cell of the grid: one fit, scored under every condition that needs no other fit."""
+"""One cell of the grid: a method and a library, scored under every condition that they give."""
 
 import time
 from contextlib import suppress
@@ -14,7 +14,7 @@ from rangeguard.core.profiles import Array, Profiles, concatenate
 from rangeguard.core.sampling import numbered, type_numbers
 from rangeguard.experiments.conditions import FITS, SIGNAL_TO_NOISE_DB, noisy, subsets
 from rangeguard.experiments.methods import Method
-from rangeguard.experiments.peers import Peer, undecided
+from rangeguard.experiments.peers import Peer, front_end, undecided
 from rangeguard.experiments.split import Split, labels_of, thinned, track_names
 from rangeguard.rejector import Rejector
 from rangeguard.tracking.persistence import normal_scores
@@ -23,7 +23,7 @@ from rangeguard.tracking.tracks import Tracks
 from rangeguard.validation.blocks import hold_out
 
 Scores = dict[str, Array]
-"""`fit_seconds`, `library_size`, and `<condition>_novelty`, `_rejected` and `_type` per entry."""
+"""`fit_seconds`, `library_size`, and `<condition>_novelty`, `_rejected`, `_type` and `_block`."""
 
 
 class Anomalies(NamedTuple):
@@ -52,10 +52,11 @@ class Cell:
 def run_cell(cell: Cell, data: Split) -> Scores | str:
     """The cell's scores, or one line on why it failed."""
     try:
-        model = cell.method.build(cell.false_alarm, cell.seed, cell.device)
+        models = [fit.build(cell.false_alarm, cell.seed, cell.device) for fit in cell.method.fits()]
         # One thread, so that a cell's result and cost do not depend on the machine's core count.
         with threadpool_limits(1):
-            return _fit_and_score(model, cell, data)
+            scores = [_fit_and_score(model, cell, data) for model in models]
+        return scores[0] | {k: v for k, v in scores[-1].items() if k.endswith("_rejected")}
     except Exception as error:  # A user's detector may raise anything.
         return one_line(error)
 
@@ -92,6 +93,8 @@ def training_data(cell: Cell, train: Profiles) -> tuple[Profiles, Profiles | Non
 def _fit_and_score(model: Rejector | Peer, cell: Cell, data: Split) -> Scores:
     data = FITS[cell.fit](data)
     library, examples = training_data(cell, data.train)
+    if isinstance(model, Peer):
+        front_end(library)  # Before the clock starts, or the first method would pay for all.
     started = time.process_time()
     if isinstance(model, Rejector):
         # The self-test would refit, and refuse the weak methods that a benchmark must still rank.
@@ -102,22 +105,21 @@ def _fit_and_score(model: Rejector | Peer, cell: Cell, data: Split) -> Scores:
 
     # Every method sees the profiles alone, since no peer can use an aspect or an elevation.
     test = data.test.replace(**dict.fromkeys(data.test.columns))
-    types, plain = type_numbers(data.test), model.decide(test)
+    truth, plain = {"type": type_numbers(data.test), "block": data.test_blocks}, model.decide(test)
     scores = {"fit_seconds": np.array(seconds), "library_size": np.array(len(library))}
-    scores |= _entries(cell.fit, plain, types)
+    scores |= _entries(cell.fit, plain, truth)
     if cell.fit != "plain":
         return scores
     for name in cell.noises:
         degraded = noisy(test, SIGNAL_TO_NOISE_DB[name], cell.seed)
-        scores |= _entries(name, model.decide(degraded), types)
+        scores |= _entries(name, model.decide(degraded), truth)
     for name, rows in subsets(data, cell.known).items():
-        scores |= {key: values[rows] for key, values in _entries(name, plain, types).items()}
+        scores |= {key: values[rows] for key, values in _entries(name, plain, truth).items()}
     if data.test.tracks is not None:
         names = track_names(data.test)
         first_rows = np.sort(np.unique(names, return_index=True)[1])
-        scores |= _entries(
-            "track", _by_track(model, test.replace(tracks=names), plain), types[first_rows]
-        )
+        tracks = _by_track(model, test.replace(tracks=names), plain)
+        scores |= _entries("track", tracks, {k: v[first_rows] for k, v in truth.items()})
     return scores
 
 
@@ -136,10 +138,7 @@ def _by_track(model: Rejector | Peer, test: Profiles, decisions: Decisions) -> D
     return undecided(np.bincount(numbers, evidence) / np.bincount(numbers))
 
 
-def _entries(condition: str, decisions: Decisions, types: Array) -> Scores:
+def _entries(condition: str, decisions: Decisions, truth: Scores) -> Scores:
     rejected = np.where(np.isnan(decisions.p_value), np.nan, decisions.unknown)
-    return {
-        f"{condition}_novelty": decisions.novelty,
-        f"{condition}_rejected": rejected.astype(np.float32),
-        f"{condition}_type": types,
-    }
+    entries = {"novelty": decisions.novelty, "rejected": rejected.astype(np.float32), **truth}
+    return {f"{condition}_{name}": values for name, values in entries.items()}

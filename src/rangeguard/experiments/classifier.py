@@ -23,8 +23,8 @@ BATCH = 64
 LEAST_EPOCHS = 10
 CHANNELS = (2, 32, 32, 64, 64)
 FEATURES = 128
-# One for each fit that the conditions need.
-KEPT_NETWORKS = 3
+# Two fits of each library that the conditions need.
+KEPT_NETWORKS = 6
 
 _kept: dict[str, "Network"] = {}
 

@@ -10,6 +10,7 @@ from dataclasses import astuple, fields
 from rangeguard.core.files import spreadsheet_text
 from rangeguard.core.text import printable
 from rangeguard.experiments.measures import Run
+from rangeguard.experiments.pairs import LEVEL, Difference
 from rangeguard.experiments.runner import Experiment, Results
 
 
@@ -28,6 +29,11 @@ def notes(results: Results) -> list[str]:
         "False alarms and catches are at the threshold calibrated on held-out training profiles "
         f"for {100 * plan.false_alarm:g}% false alarms. F1 uses an oracle threshold, set from the "
         "test labels, that no fielded rejector has.",
+        "A method that cannot cross-validate is fitted twice: on the whole library for AUC and F1, "
+        "and without a held-out fifth for its threshold.",
+        "Differences are between runs with the same known types and seed. Their 95% intervals "
+        "allow for the choice of known types and for the test set's tracks, and their p-values "
+        "for the number of methods.",
         "The seen type is the unknown type that pollution or labelled examples come from; it is "
         "the same for every method, also for those that are shown none of it.",
     ]
@@ -39,6 +45,26 @@ def describe(experiment: Experiment) -> str:
         for name, known in experiment.settings.items()
     ]
     return f"Known types: {'; '.join(settings)}. Repeats: {experiment.repeats}."
+
+
+def text_tables(experiment: Experiment) -> dict[str, list[list[str]]]:
+    """Every table of an experiment by its title, headings first."""
+    tables = {"What each method was given": experiment.given}
+    tables |= {table.title: table.text() for table in experiment.tables}
+    headings = ["Method", "Difference (95% interval)", "Ahead in", "p", "Verdict"]
+    for case, found in experiment.differences.items():
+        if found:
+            title = f"AUC against {found[0].against}, in pairs{case and f': {case}'}"
+            tables[title] = [headings, *map(_tested, found)]
+    return tables
+
+
+def _tested(found: Difference) -> list[str]:
+    p_value = "-" if math.isnan(found.p_value) else f"{found.p_value:.2g}"
+    verdict = "not shown"
+    if found.p_value <= LEVEL:
+        verdict = "better" if found.mean > 0 else "worse"
+    return [found.method, str(found), f"{found.ahead} of {found.pairs}", p_value, verdict]
 
 
 def plain_table(rows: Sequence[Sequence[str]]) -> list[str]:
@@ -54,8 +80,8 @@ def markdown(results: Results) -> str:
     blocks = [f"# Benchmark: {results.name}", "\n".join(f"- {_text(n)}" for n in notes(results))]
     for experiment in results.experiments.values():
         blocks += [f"## {experiment.protocol.title}", _text(describe(experiment))]
-        for table in experiment.tables:
-            blocks += [f"### {table.title}", markdown_table(table.text())]
+        for title, rows in text_tables(experiment).items():
+            blocks += [f"### {_text(title)}", markdown_table(rows)]
     if results.failures:
         blocks += ["## Failed cells", "\n".join(f"- {_text(line)}" for line in results.failures)]
     return "\n\n".join(blocks) + "\n"
@@ -68,8 +94,8 @@ def markdown_table(rows: Sequence[Sequence[str]]) -> str:
 
 
 def runs_csv(results: Results) -> str:
-    """One line per run, without its ROC curve."""
-    names = [field.name for field in fields(Run) if field.name != "roc"]
+    """One line per run, without its curves."""
+    names = [field.name for field in fields(Run) if field.name not in ("roc", "influences")]
     rows = (
         [protocol, *(getattr(run, name) for name in names)]
         for protocol, experiment in results.experiments.items()
@@ -89,6 +115,17 @@ def tables_csv(results: Results) -> str:
                         yield [protocol, table.title, method, heading, *astuple(entry)]
 
     return _csv(["protocol", "table", "method", "column", "mean", "sd", "runs", "failed"], rows())
+
+
+def pairs_csv(results: Results) -> str:
+    """One line per paired difference."""
+    rows = (
+        [protocol, case, *astuple(each)]
+        for protocol, experiment in results.experiments.items()
+        for case, found in experiment.differences.items()
+        for each in found
+    )
+    return _csv(["protocol", "case", *(field.name for field in fields(Difference))], rows)
 
 
 def _csv(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rangeguard.core.profiles import Array
+from rangeguard.core.ranking import share_above
 from rangeguard.experiments.cell import Scores
 from rangeguard.experiments.trials import Trial
 from rangeguard.metrics import auc, roc
@@ -40,6 +41,8 @@ class Run:
     error: str = ""
     roc: tuple[float, ...] = ()
     """Unknowns caught at each of `ROC_FALSE_ALARMS`."""
+    influences: tuple[float, ...] = ()
+    """How far each block of the test set moves the AUC."""
 
 
 def measure(trial: Trial, outcome: Scores | str, types: Sequence[str]) -> Run:
@@ -74,7 +77,19 @@ def measure(trial: Trial, outcome: Scores | str, types: Sequence[str]) -> Run:
         caught_unseen=rejected_of(unseen),
         fit_seconds=float(outcome["fit_seconds"]),
         roc=tuple((100 * np.interp(ROC_FALSE_ALARMS / 100, *roc(novelty, ~known))).tolist()),
+        influences=tuple(100 * influences(novelty, ~known, outcome[f"{condition}_block"])),
     )
+
+
+def influences(novelty: Array, is_unknown: Array, blocks: Array) -> Array:
+    """Their squares sum to the AUC's variance: DeLong's, for profiles that come in blocks."""
+    strangers, known, own = novelty[is_unknown], novelty[~is_unknown], np.empty(len(novelty))
+    for rows, wins in (
+        (is_unknown, 1 - share_above(known, strangers)),
+        (~is_unknown, share_above(strangers, known)),
+    ):
+        own[rows] = (wins - wins.mean()) / len(wins)
+    return np.bincount(blocks, own)
 
 
 def oracle_f1(novelty: Array, is_unknown: Array) -> float:

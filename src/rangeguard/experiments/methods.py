@@ -15,7 +15,7 @@ import joblib
 from rangeguard.core.errors import RangeguardError
 from rangeguard.detectors import METHODS, detector_class, make_detector
 from rangeguard.detectors.base import Detector
-from rangeguard.experiments.peers import Peer, fresh_copy
+from rangeguard.experiments.peers import Peer, fresh_copy, takes_labels
 from rangeguard.preprocess import make_steps
 from rangeguard.rejector import Rejector
 
@@ -35,7 +35,8 @@ PEERS: dict[str, tuple[str, dict[str, Any]]] = {
 GROUPS: dict[str, Iterable[str]] = {"all": METHODS, "peers": PEERS}
 
 _SPEC = re.compile(r"(?:(?P<name>[^=(]+)=)?\s*(?P<detector>[\w.-]+)(?P<call>\(.*\))?", re.DOTALL)
-_OWN_KEYWORDS = ("preset", "preprocess", "examples", "calibrate")
+_OWN_KEYWORDS = ("preset", "preprocess", "examples", "calibrate", "whole_library")
+GIVEN = ("Library", "Type labels", "Unknown examples", "Preprocessing", "Threshold")
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,9 @@ class Method:
     examples: float | None = None
     """The share of labelled unknown profiles that it gets, where the protocol does not set one."""
     calibrate: bool = True
-    """False fits on the whole library, as the papers do, and so leaves it without a threshold."""
+    """False leaves it without a threshold, which saves most methods a fit."""
+    whole_library: bool = True
+    """False ranks it by the fit that has the threshold, which lacks a fifth of the library."""
 
     def __post_init__(self) -> None:
         share = self.example_share
@@ -58,6 +61,8 @@ class Method:
             raise RangeguardError(f"{self.name}: examples must be a share such as 0.05")
         if not all(isinstance(text, str | None) for text in (self.preset, self.preprocess)):
             raise RangeguardError(f"{self.name}: preset and preprocess must be text, as 'paper-a'")
+        if not self.calibrate and not self.whole_library:
+            raise RangeguardError(f"{self.name}: needs calibrate or whole_library to be True")
 
     @property
     def is_built_in(self) -> bool:
@@ -68,25 +73,57 @@ class Method:
         return self.is_built_in and detector_class(self.detector).learns_from_unknown
 
     @property
+    def cross_validates(self) -> bool:
+        return self.is_built_in and detector_class(self.detector).cross_validates
+
+    @property
     def example_share(self) -> float:
         if self.examples is not None:
             return self.examples
         return DEFAULT_EXAMPLES.get(self.detector, 0.0) if self.is_built_in else 0.0
 
-    def adjusted(self, preset: str | None, options: Mapping[str, Any]) -> "Method":
-        """With as much of a run's preset and options as it has and does not set itself."""
+    def adjusted(self, preset: str | None, options: Mapping[str, Any], calibrate: bool) -> "Method":
+        """With as much of a run's choices as applies to it and it does not set itself."""
+        needs_second_fit = self.whole_library and not self.cross_validates
+        method = replace(self, calibrate=False) if needs_second_fit and not calibrate else self
         if not self.is_built_in:
-            return self
+            return method
         kind = detector_class(self.detector)
         shared = {name: options[name] for name in kind().get_params() if name in options}
         return replace(
-            self,
+            method,
             preset=self.preset or (preset if preset in kind.presets else None),
             options={**shared, **self.options},
         )
 
+    def fits(self) -> list["Method"]:
+        """The first ranks the test profiles, and the last has the threshold.
+
+        A threshold needs scores of profiles that the same model has not learnt.
+        """
+        if self.whole_library and self.calibrate and not self.cross_validates:
+            return [replace(self, calibrate=False), replace(self, whole_library=False)]
+        return [self]
+
+    def given(self, examples: bool) -> list[str]:
+        """What it learns from, under the headings `GIVEN`."""
+        estimator = self._estimator(0, "auto")
+        if isinstance(estimator, Detector):
+            labels = "used" if estimator.uses_labels else "given, not used"
+        else:
+            labels = "given" if takes_labels(estimator) else "it takes none"
+        threshold = "cross-validation" if self.cross_validates else "a fit without a fifth"
+        steps = self._recipe(estimator)
+        return [
+            "whole" if self.whole_library or self.cross_validates else "four fifths",
+            labels,
+            "given" if examples else "none",
+            "front end" + ("" if steps in ("", "none") else f", {steps}"),
+            threshold if self.calibrate else "none",
+        ]
+
     def build(self, false_alarm: float, seed: int, device: str) -> Rejector | Peer:
-        """The unfitted model."""
+        """The unfitted model of one of the `fits`."""
         estimator = self._estimator(seed, device)
         if self.is_built_in and self.calibrate:
             return Rejector(
@@ -115,6 +152,7 @@ class Method:
             "parameters": parameters,
             "preprocess": self._recipe(estimator),
             "calibrate": self.calibrate,
+            "whole_library": self.whole_library,
         }
 
     def _estimator(self, seed: int, device: str) -> Any:

@@ -1,22 +1,37 @@
-"""Gives a scikit-learn or PyOD detector the preprocessing and threshold that a `Rejector` has."""
+"""Gives a scikit-learn or PyOD detector all that a `Rejector` gives its method."""
 
+import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import clone
 from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
 
 from rangeguard.calibration.conformal import Conformal
-from rangeguard.core.decisions import Decisions
+from rangeguard.core.decisions import JUDGED, Decisions
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array, Profiles
 from rangeguard.detectors.base import Detector
+from rangeguard.graph import compile_rule
+from rangeguard.graph.runtime import Program
 from rangeguard.model.learning import prepare
 from rangeguard.preprocess import make_steps
-from rangeguard.validation.blocks import hold_out
+from rangeguard.signal.front import Front
+from rangeguard.validation.blocks import for_one_fit
+
+_last_front: dict[str, Program] = {}
+
+
+def front_end(library: Profiles) -> Program:
+    """The last one is kept, since every method of a grid gets the same library in turn."""
+    digest = library.digest()
+    if (program := _last_front.get(digest)) is None:
+        front = Front.fit(library.profiles)
+        _last_front.clear()
+        program = _last_front[digest] = compile_rule(front.rule, front.shape)
+    return program
 
 
 def fresh_copy(detector: Any, options: Mapping[str, Any], seed: int) -> Any:
@@ -53,45 +68,56 @@ class Peer:
                 f"{known.source}: has the channels {', '.join(known.channels)} and a peer takes "
                 f"one; choose it, as with --channels {known.channels[0]}"
             )
-        held, self.steps_ = hold_out(known, self.seed), make_steps(self.preprocess)
-        examples = None if unknown is None else unknown.profiles
+        held, self.steps_ = for_one_fit(known, self.seed), make_steps(self.preprocess)
+        self.front_ = front_end(known)
+        amplitudes, reasons = self.front_.run(known.profiles, "amplitude", "reason")
+        examples = None if unknown is None else self.front_.run(unknown.profiles, "amplitude")[0]
+        undone = known.replace(profiles=amplitudes)
         prepared = prepare(
-            self.steps_, known, examples, held, self.false_alarm, keeps_back=self.calibrate
+            self.steps_, undone, examples, held, self.false_alarm, keeps_back=self.calibrate
         )
         library, rows = prepared.library.known, prepared.held_out
         if isinstance(self.estimator, Detector):
-            self.estimator.fit(library, unknown=prepared.library.unknown)
-        elif _needs_labels(self.estimator):
+            self.estimator.fit_library(prepared.library)
+            self.estimator.program_ = compile_rule(self.estimator.rule, library.shape)
+        elif takes_labels(self.estimator):
             self.estimator.fit(library.profiles, library.labels)
         else:
             self.estimator.fit(library.profiles)
         self.conformal_ = None
         if self.calibrate:
+            # As in a `Rejector`, what the front end sets aside has no say, unless that is most.
+            if (reasons[rows] == JUDGED).mean() >= 0.5:
+                rows = rows & (reasons == JUDGED)
             rows = held.order[rows[held.order]]
             self.conformal_ = Conformal(
-                self._novelty(known[rows]), held.passes[rows], held.blocks[rows]
+                self._novelty(amplitudes[rows]), held.passes[rows], held.blocks[rows]
             )
         return self
 
     def decide(self, data: Profiles) -> Decisions:
-        novelty = self._novelty(data)
+        amplitudes, reasons = self.front_.run(data.profiles, "amplitude", "reason")
+        novelty, is_judged = self._novelty(amplitudes), reasons == JUDGED
         if self.conformal_ is None:
             return undecided(novelty)
         p_value = self.conformal_.p_values(novelty)
-        return Decisions(novelty, p_value, p_value <= self.false_alarm, np.full(len(data), ""))
+        unknown, labels = (p_value <= self.false_alarm) | ~is_judged, np.full(len(data), "")
+        return Decisions(
+            novelty, p_value, unknown, labels, set_aside=reasons, weight=is_judged.astype(float)
+        )
 
-    def _novelty(self, data: Profiles) -> Array:
-        estimator, profiles = self.estimator, data.profiles
+    def _novelty(self, profiles: Array) -> Array:
+        estimator = self.estimator
         for step in self.steps_:
             profiles = step.transform(profiles)
         # PyOD's scores rise with novelty, and scikit-learn's fall.
-        if _is_pyod(estimator):
+        if any(map(_is_pyods, type(_last_step(estimator)).__mro__)):
             novelty = estimator.decision_function(profiles)
         elif hasattr(estimator, "score_samples"):
             novelty = -estimator.score_samples(profiles)
         else:
             novelty = -estimator.decision_function(profiles)
-        if np.shape(novelty) != (len(data),) or np.isnan(novelty).any():
+        if np.shape(novelty) != (len(profiles),) or np.isnan(novelty).any():
             raise RangeguardError(
                 f"{type(estimator).__name__} must give one score per profile, and no NaN"
             )
@@ -104,11 +130,19 @@ def undecided(novelty: Array) -> Decisions:
     return Decisions(novelty, np.full(count, np.nan), np.zeros(count, bool), np.full(count, ""))
 
 
-def _needs_labels(estimator: Any) -> bool:
-    return isinstance(estimator, BaseEstimator) and get_tags(estimator).target_tags.required
+def takes_labels(estimator: Any) -> bool:
+    """Whether `fit` has a place for the types. In PyOD's own, `y` would mark the outliers."""
+    fit = _last_step(estimator).fit
+    try:
+        inspect.signature(fit).bind("X", "y")
+    except TypeError:
+        return False
+    return not _is_pyods(fit)
 
 
-def _is_pyod(estimator: Any) -> bool:
-    if isinstance(estimator, Pipeline):
-        return _is_pyod(estimator[-1])
-    return any(kind.__module__.partition(".")[0] == "pyod" for kind in type(estimator).__mro__)
+def _last_step(estimator: Any) -> Any:
+    return _last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
+
+
+def _is_pyods(definition: Any) -> bool:
+    return str(definition.__module__).partition(".")[0] == "pyod"

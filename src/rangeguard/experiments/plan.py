@@ -34,6 +34,8 @@ class Plan:
     conditions: Sequence[str] | None = None
     anomaly_types: int | None = None
     false_alarm: float = 0.05
+    calibrate: bool = True
+    against: str | None = None
     seed: int = 0
     device: str = "auto"
 
@@ -98,4 +100,4 @@ class Plan:
         for name, count in Counter(method.name for method in methods).items():
             if count > 1:
                 raise RangeguardError(f"two methods are called {name!r}; write NAME=... for one")
-        return [method.adjusted(self.preset, self.options) for method in methods]
+        return [method.adjusted(self.preset, self.options, self.calibrate) for method in methods]

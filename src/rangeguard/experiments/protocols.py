@@ -31,6 +31,8 @@ class Protocol:
     repeats: int
     trials: Callable[[Grid], Iterator[Trial]]
     tables: Callable[[Sequence[Run]], list[ResultTable]]
+    varies: str | None = None
+    """The field of a run for each value of which the methods are compared apart."""
 
 
 def _by_setting(runs: Sequence[Run], figure: str) -> ResultTable:
@@ -122,6 +124,7 @@ PROTOCOLS = {
             settings=partial(settings.drawn, share=0.5, count=1),
             trials=Grid.by_size,
             tables=_size_tables,
+            varies="fraction",
         ),
         _as_paper_a(
             "ablation",
@@ -136,6 +139,7 @@ PROTOCOLS = {
             methods=_PAPER_B,
             trials=Grid.polluted,
             tables=partial(_share_tables, "pollution"),
+            varies="share",
         ),
         _as_paper_b(
             "labelled",
@@ -143,6 +147,7 @@ PROTOCOLS = {
             methods=("deep-sad", "dmmsad"),
             trials=Grid.with_examples,
             tables=partial(_share_tables, "share of labelled anomalies"),
+            varies="share",
         ),
         _as_paper_b(
             "several-normal",
@@ -166,6 +171,7 @@ PROTOCOLS = {
             repeats=3,
             trials=Grid.by_condition,
             tables=_condition_tables,
+            varies="condition",
         ),
     )
 }

@@ -1,6 +1,6 @@
 """Runs the cells that are not yet stored, and measures every trial."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,11 +11,14 @@ from rangeguard.core.progress import track
 from rangeguard.experiments.cell import Cell
 from rangeguard.experiments.conditions import SIGNAL_TO_NOISE_DB
 from rangeguard.experiments.measures import Run, measure
+from rangeguard.experiments.methods import GIVEN
+from rangeguard.experiments.pairs import Difference, differences
 from rangeguard.experiments.plan import Plan
 from rangeguard.experiments.protocols import Protocol, protocols_named
 from rangeguard.experiments.split import Split
 from rangeguard.experiments.store import Store
-from rangeguard.experiments.tables import ResultTable, distinct
+from rangeguard.experiments.tables import ResultTable, distinct, select
+from rangeguard.experiments.trials import Trial
 from rangeguard.experiments.workers import on_cluster, on_cores
 from rangeguard.graph.runtime import thread_count
 
@@ -29,6 +32,19 @@ class Experiment:
     protocol: Protocol
     settings: dict[str, tuple[str, ...]]
     runs: list[Run]
+    given: list[list[str]]
+    """Headings, and then a row on what each method learnt from."""
+    against: str | None = None
+
+    @cached_property
+    def differences(self) -> dict[str, list[Difference]]:
+        """For each condition, size or share that the protocol varies."""
+        if (name := self.protocol.varies) is None:
+            return {"": differences(self.runs, self.against)}
+        return {
+            f"{name} {value}": differences(select(self.runs, **{name: value}), self.against)
+            for value in distinct(self.runs, name)
+        }
 
     @cached_property
     def tables(self) -> list[ResultTable]:
@@ -76,8 +92,9 @@ def benchmark(
         for each in protocols_named(protocol)
     }
     trials = [pair for grid in grids.values() for pair in grid]
-    for name in set(redo) - {trial.cell.method.name for _, trial in trials}:
-        raise RangeguardError(f"cannot redo {name!r}; name a method as its table row does")
+    for verb, names in (("redo", redo), ("test against", filter(None, [plan.against]))):
+        for name in set(names) - {trial.cell.method.name for _, trial in trials}:
+            raise RangeguardError(f"cannot {verb} {name!r}; name a method as its table row does")
     store.discard(key for key, trial in trials if trial.cell.method.name in redo)
     cells = {key: trial.cell for key, trial in trials}
     for key, trial in trials:
@@ -95,12 +112,22 @@ def benchmark(
                 measure(trial, errors.get(key) or store.load(key) or GONE, data.types)
                 for key, trial in grid
             ],
+            _given([trial for _, trial in grid]),
+            plan.against,
         )
         for each, grid in grids.items()
     }
     failures = [_failure(cell, errors[key]) for key, cell in cells.items() if key in errors]
     fitted, reused = len(missing) - len(errors), len(cells) - len(missing)
     return Results(protocol, data.describe(), plan, experiments, fitted, reused, failures)
+
+
+def _given(trials: Sequence[Trial]) -> list[list[str]]:
+    cells = [trial.cell for trial in trials]
+    methods = {cell.method.name: cell.method for cell in cells}
+    shown = {cell.method.name for cell in cells if cell.anomalies and cell.anomalies.labelled}
+    rows = ([name, *method.given(name in shown)] for name, method in methods.items())
+    return [["Method", *GIVEN], *rows]
 
 
 def _fill(

@@ -11,7 +11,7 @@ from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import COLUMNS, Array, Profiles
 from rangeguard.core.sampling import evenly_per_type, type_numbers
 from rangeguard.simulate import simulate
-from rangeguard.validation.blocks import hold_out
+from rangeguard.validation.blocks import hold_out, independent_groups
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +80,11 @@ class Split:
     @cached_property
     def types(self) -> list[str]:
         return [str(label) for label in np.unique(labels_of(self.train))]
+
+    @cached_property
+    def test_blocks(self) -> Array:
+        """For each test row, its individual, track or sector: what varies independently."""
+        return independent_groups(self.test, hold_out(self.test))
 
     @cached_property
     def digest(self) -> str:

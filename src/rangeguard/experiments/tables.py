@@ -68,7 +68,7 @@ def summarise(runs: Iterable[Run], figure: str, **where: Any) -> Entry:
     chosen = select(runs, **where)
     if figure not in ("auc_seen", "auc_unseen", "caught_seen", "caught_unseen"):
         # A clean fit is read once per anomaly type, but it is one observation of these figures.
-        chosen = list({_fit_of(run): run for run in chosen}.values())
+        chosen = list({fit_of(run): run for run in chosen}.values())
     values = [value for run in chosen if not math.isnan(value := getattr(run, figure))]
     return Entry(
         statistics.fmean(values) if values else math.nan,
@@ -97,6 +97,7 @@ def across(
     return [Column(heading(value), figure, {name: value}) for value in distinct(runs, name)]
 
 
-def _fit_of(run: Run) -> tuple[object, ...]:
+def fit_of(run: Run) -> tuple[object, ...]:
+    """What the runs that read one fit under one condition have in common."""
     shown = run.seen if run.share else None
     return run.method, run.setting, run.seed, run.condition, run.fraction, run.share, shown

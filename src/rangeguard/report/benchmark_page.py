@@ -12,7 +12,15 @@ from matplotlib.figure import Figure
 
 from rangeguard.core.files import StrPath, atomic_write
 from rangeguard.experiments import Experiment, Results
-from rangeguard.experiments.export import describe, markdown, notes, runs_csv, tables_csv
+from rangeguard.experiments.export import (
+    describe,
+    markdown,
+    notes,
+    pairs_csv,
+    runs_csv,
+    tables_csv,
+    text_tables,
+)
 from rangeguard.experiments.measures import Run
 from rangeguard.experiments.protocols import protocols_named
 from rangeguard.experiments.tables import distinct, select
@@ -59,6 +67,7 @@ def benchmark_files(name: str, folder: StrPath) -> dict[str, Path]:
         "markdown": f"{name}.md",
         "tables": f"{name}-tables.csv",
         "runs": f"{name}-runs.csv",
+        "pairs": f"{name}-pairs.csv",
         **{each.name: f"{each.name}.png" for each in protocols_named(name)},
     }
     return {role: Path(folder, file) for role, file in names.items()}
@@ -67,7 +76,8 @@ def benchmark_files(name: str, folder: StrPath) -> dict[str, Path]:
 def write_benchmark(results: Results, folder: StrPath) -> dict[str, Path]:
     """Write the tables as Markdown and CSV, each experiment's figure, and one page with both."""
     paths = benchmark_files(results.name, folder)
-    for role, text in (("markdown", markdown), ("tables", tables_csv), ("runs", runs_csv)):
+    texts = {"markdown": markdown, "tables": tables_csv, "runs": runs_csv, "pairs": pairs_csv}
+    for role, text in texts.items():
         with atomic_write(paths[role]) as file:
             file.write(text(results).encode(errors="replace"))
     sections = []
@@ -82,6 +92,7 @@ def write_benchmark(results: Results, folder: StrPath) -> dict[str, Path]:
             {
                 "experiment": experiment,
                 "description": describe(experiment),
+                "tables": text_tables(experiment),
                 "figure": embed(draw, *size),
                 "caption": _LAYOUTS[name].caption,
             }
