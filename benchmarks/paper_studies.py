@@ -1,23 +1,28 @@
-"""The reduced experiments behind docs/results.md. paper_tables.py runs and tabulates them."""
+"""The experiments behind docs/results.md. paper_tables.py runs and tabulates them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from rangeguard import Profiles, read
 from rangeguard.core.profiles import concatenate
+from rangeguard.detectors import METHODS
 from rangeguard.experiments import Plan, Split, read_settings
-from rangeguard.experiments.methods import PEERS as PEER_NAMES
+from rangeguard.experiments.methods import PEERS
+from rangeguard.experiments.protocols import PROTOCOLS
 from rangeguard.experiments.settings import all_but_one, drawn, each_alone
 from rangeguard.simulate import simulate
 
-# The peers are at their strongest with the whole library, which `match` also has.
-PEERS = tuple(f"{name}={name}(calibrate=False)" for name in PEER_NAMES)
-RIVALS = (*PEERS, "kde=kde(calibrate=False)", "dmmsvdd=dmmsvdd(calibrate=False)")
+SEEDS = 3
+RIVALS = ("match", *PEERS, "kde", "dmmsvdd")
+PAPERS_METHODS = tuple(name for name in METHODS if name != "match")
 SPHERES = ("deep-svdd", "dmsvdd", "dmmsvdd", "dmmsad")
-ON_FLEETS = (*SPHERES, "deep-sad", "lof", "kde", "ocsvm", "iforest", "rpd", *PEERS[:2])
+ON_AIRLINERS = (*PROTOCOLS["rejection"].methods, "deep-sad", "lof", "rpd")
+ON_SHIPS = (*SPHERES, "deep-sad", "cae", "lof", "kde", "ocsvm", "iforest", "rpd")
 FOR_SIZES = ("ocsvm", "iforest", "kde", "ae", "deep-svdd", "dmsvdd", "dmmsvdd")
+FOR_POLLUTION = ("lof", "kde", "deep-svdd", "dmmsvdd")
+FOR_CONDITIONS = ("match", "lof", "kde", "deep-svdd", "dmmsvdd")
 
 # Both have the two types of which others.npz holds another individual.
 WITH_BMP2_AND_T72 = {
@@ -41,12 +46,30 @@ class Study:
     plan: Plan
 
 
-def study(name, data, protocol, settings, repeats=1, **choices):
-    return Study(name, data, protocol, Plan(settings=settings, repeats=repeats, **choices))
+def study(name, data, protocol, settings, repeats=SEEDS, **choices):
+    """Of the ranking alone, so with one fit a cell."""
+    plan = Plan(settings=settings, repeats=repeats, with_match=False, calibrate=False, **choices)
+    return Study(name, data, protocol, plan)
 
 
-def rivalry(name, data, settings, *conditions, repeats=1):
-    return study(name, data, "conditions", settings, repeats, methods=RIVALS, conditions=conditions)
+def rivalry(name, data, settings, *conditions, repeats=1, methods=RIVALS):
+    return study(
+        name, data, "conditions", settings, repeats, methods=methods, conditions=conditions
+    )
+
+
+def thresholds(name, data, settings, methods, **choices):
+    """Of the models that `fit` makes."""
+    as_fitted = [f"{method}={method}(whole_library=False)" for method in methods]
+    return study(name, data, "rejection", settings, methods=as_fitted, **choices)
+
+
+def airliners(path):
+    """Every other pulse of the library's airframes, and of the field's."""
+    stored = np.load(path)
+    columns = {name: stored[name] for name in ("labels", "tracks", "individuals", "aspect_deg")}
+    data = Profiles(stored["profiles"], **columns, source=path.name)
+    return Split(*(data[stored["part"] == part][::2] for part in ("library", "field")))
 
 
 def fleet(name, per_type):
@@ -94,32 +117,45 @@ def studies(folder: Path):
     """The most important first."""
     train, test, others = (read(folder / f"mstar/{n}.npz") for n in ("train", "test", "others"))
     vehicles, libraries = Split(train, test), read_settings(folder / "mstar/libraries.json")
-    aircraft, ships = fleet("aircraft", 300), fleet("ships", 2000)
-    six, alone, three = (
-        drawn(aircraft.types, 0.6, 4),
-        each_alone(ships.types),
-        all_but_one(ships.types),
-    )
+    jets, aircraft = airliners(folder / "airliners.npz"), fleet("aircraft", 300)
+    ships, six = fleet("ships", 2000), drawn(jets.types, 0.6, 4)
+    alone, three = each_alone(ships.types), all_but_one(ships.types)
     usual = {"I": [aircraft.types[number] for number in (0, 1, 3, 5, 7, 8)]}
-    degraded = ("plain", "cropped", "noisy", "faint", "track")
+    degraded = ("plain", "noisy", "faint", "track")
+    paper_a = {"airliners": (jets, six), "vehicles": (vehicles, libraries)}
 
-    yield rivalry("degraded", vehicles, libraries, *degraded, repeats=3)
+    yield study("airliners", jets, "rejection", six, methods=["match", *ON_AIRLINERS])
+    yield study("vehicles", vehicles, "rejection", libraries, methods=["all", *PEERS])
+    for name, (data, settings) in paper_a.items():
+        yield study(f"ablation, {name}", data, "ablation", settings)
+    yield thresholds("rates, vehicles", vehicles, libraries, PAPERS_METHODS)
+    # Withheld sectors of the training file, which differ from the library in aspect alone.
+    for seed in range(SEEDS):
+        unshifted = Split.of(train, seed=seed)
+        yield thresholds("unshifted", unshifted, libraries, PAPERS_METHODS, repeats=1, seed=seed)
+
+    yield rivalry("degraded", vehicles, libraries, "cropped", *degraded, repeats=SEEDS)
     yield from other_vehicles(vehicles, others)
     yield from sequences(folder / "sequences.npz")
     yield rivalry("faint-aircraft", aircraft, usual, "very-faint")
     yield rivalry("new-hulls", ships, three, "plain")
 
-    yield study("vehicles", vehicles, "rejection", libraries, 3, methods=["all", *PEERS])
-    yield study("aircraft", aircraft, "rejection", six, methods=ON_FLEETS)
-    yield study("ships", ships, "rejection", alone, methods=ON_FLEETS)
+    yield study("pollution, ships", ships, "pollution", alone, preset="paper-b")
+    yield study("labelled, ships", ships, "labelled", alone, preset="paper-b", methods=["deep-sad"])
+    yield study("several-normal", ships, "several-normal", three, preset="paper-b")
+    for name, (data, settings) in paper_a.items():
+        as_published = {"preset": "paper-a", "methods": SPHERES}
+        yield study(f"published, {name}", data, "rejection", settings, **as_published)
+        yield study(f"sizes, {name}", data, "sizes", settings, methods=FOR_SIZES)
 
-    # These test the papers' claims about their own methods.
-    for each in (
-        study("published", vehicles, "rejection", libraries, preset="paper-a", methods=SPHERES),
-        study("ablation", vehicles, "ablation", libraries),
-        study("pollution", ships, "pollution", alone, preset="paper-b", shares=(0, 0.1)),
-        study("labelled", ships, "labelled", alone, preset="paper-b", methods=["deep-sad"]),
-        study("several-normal", ships, "several-normal", three, preset="paper-b"),
-        study("sizes", vehicles, "sizes", libraries, methods=FOR_SIZES),
-    ):
-        yield replace(each, plan=replace(each.plan, with_match=False))
+    yield study("airliners", jets, "rejection", six, methods=list(PEERS))
+    yield study("ships", ships, "rejection", alone, methods=["match", *ON_SHIPS])
+    for name, data, settings in (("airliners", jets, six), ("ships", ships, alone)):
+        choices = {"repeats": SEEDS, "methods": FOR_CONDITIONS}
+        yield rivalry(f"conditions, {name}", data, settings, *degraded, **choices)
+        yield thresholds(f"rates, {name}", data, settings, FOR_CONDITIONS[1:])
+    for name, (data, settings) in paper_a.items():
+        choices = {"methods": FOR_POLLUTION, "shares": (0, 0.1), "anomaly_types": 1}
+        yield study(f"pollution, {name}", data, "pollution", settings, **choices)
+    choices = {"methods": ["deep-sad", "dmmsad"], "anomaly_types": 1}
+    yield study("labelled, vehicles", vehicles, "labelled", libraries, **choices)

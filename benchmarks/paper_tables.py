@@ -2,14 +2,15 @@
 
     python benchmarks/paper_tables.py DATA FOLDER [--update PAGE ...] [--redo match]
 
-DATA holds sequences.npz, and mstar/ with train.npz, test.npz, others.npz and libraries.json.
-FOLDER keeps the finished cells, so that the run resumes. It needs the extra `peers`.
+DATA holds airliners.npz, sequences.npz, and mstar/ with train.npz, test.npz, others.npz and
+libraries.json. FOLDER keeps the finished cells, so that a run resumes. It needs the extra `peers`.
 """
 
 import argparse
 import sys
 from collections import defaultdict
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
 
@@ -17,11 +18,11 @@ from pages import show
 from paper_studies import studies
 
 from rangeguard.core.wording import percent
-from rangeguard.experiments import benchmark, summarise
+from rangeguard.experiments import benchmark, difference, summarise
 from rangeguard.experiments.export import markdown_table
 from rangeguard.experiments.protocols import PROTOCOLS
 from rangeguard.experiments.store import Store
-from rangeguard.experiments.tables import HEADINGS, distinct, select
+from rangeguard.experiments.tables import distinct, select
 
 # Dong et al., Remote Sensing 16(4):649, 2024, on measured aircraft: mean AUC and F1 of Table 2,
 # AUC with 3,750 and 30,000 profiles of Table 3, and AUC of Table 4.
@@ -55,7 +56,16 @@ TABLE_4 = {
     "dmmsvdd": (74.77,),
     "dmmsad": (75.41,),
 }
-DATA = {"vehicles": "Vehicles", "aircraft": "Simulated aircraft", "ships": "Simulated ships"}
+SETS = ("airliners", "vehicles", "ships")
+SETS_OF_A = SETS[:2]
+# Paper A's claims, as pairs of methods of its Table 2.
+RANKED_PAIRS = [
+    ("dmmsvdd", "dmsvdd"),
+    ("dmsvdd", "deep-svdd"),
+    ("dmmsvdd", "mpn"),
+    ("dmmsvdd", "kde"),
+    ("dmmsad", "dmmsvdd"),
+]
 # Each row of the tables of conditions: its study, and the condition as `benchmark` names it.
 CONDITIONS = {
     **{name: ("degraded", name) for name in ("plain", "cropped", "noisy", "faint")},
@@ -70,19 +80,22 @@ CONDITIONS = {
 }
 
 
-def column(runs, figure, spread=True, **where):
-    """One entry per method."""
-    entries = {m: summarise(runs, figure, method=m, **where) for m in distinct(runs, "method")}
-    return {m: str(e if spread else replace(e, count=min(e.count, 1))) for m, e in entries.items()}
+def column(runs, *figures, **where):
+    """For each method, the means of the figures with slashes between them."""
+    found = {}
+    for method in distinct(runs, "method"):
+        entries = [summarise(runs, figure, method=method, **where) for figure in figures]
+        if all(entry.count for entry in entries):
+            found[method] = "/".join(f"{entry.mean:.1f}" for entry in entries)
+    return found
 
 
-def published(table, place=0):
-    return {method: f"{figures[place]:.1f}" for method, figures in table.items()}
+def across(runs, field, *figures):
+    return {value: column(runs, *figures, **{field: value}) for value in distinct(runs, field)}
 
 
-def at_threshold(runs, **where):
-    alarms, caught = (column(runs, name, False, **where) for name in ("false_alarms", "caught"))
-    return {m: "-" if alarms[m] == "-" else f"{alarms[m]} / {caught[m]}" for m in alarms}
+def published(table, *places):
+    return {method: "/".join(f"{row[i]:.1f}" for i in places) for method, row in table.items()}
 
 
 def joined(columns, methods=None):
@@ -92,129 +105,145 @@ def joined(columns, methods=None):
     return markdown_table([["Method", *columns], *rows])
 
 
-def each_set(runs, make):
-    return {title: make(runs[name]) for name, title in DATA.items()}
+def each_set(runs, pattern, *figures, names=SETS):
+    return {name.capitalize(): column(runs[pattern.format(name)], *figures) for name in names}
 
 
-def ranked(runs, figure="auc"):
-    return sorted(distinct(runs, "method"), key=lambda m: -summarise(runs, figure, method=m).mean)
-
-
-def error_ratios(runs):
-    rows = [["Data", "Unknown types", "Best other method", "Its error", "Error of match", "Ratio"]]
-    for name, title in DATA.items():
-        for types, figure in (("all", "auc"), ("unseen", "auc_unseen")):
-            best = next(method for method in ranked(runs[name], figure) if method != "match")
-            its, ours = (
-                100 - summarise(runs[name], figure, method=m).mean for m in (best, "match")
-            )
-            rows.append([title, types, best, f"{its:.1f}", f"{ours:.1f}", f"{ours / its:.2f}"])
-    return markdown_table(rows)
-
-
-def by_share(runs):
-    shares = distinct(runs, "share")
-    columns = {percent(share, exact=True): column(runs, "auc", share=share) for share in shares}
-    for word in ("seen", "unseen"):
-        for share in (shares[0], shares[-1]):
-            heading = f"{word.capitalize()}, {percent(share, exact=True)}"
-            columns[heading] = column(runs, f"auc_{word}", False, share=share)
-    return joined(columns)
-
-
-def by_setting(runs, **where):
-    names = distinct(runs, "setting")
-    return {name: column(runs, "auc", False, setting=name, **where) for name in names}
-
-
-def change_by_type(runs, methods, share):
-    """The change in AUC, as a mean of the methods, for each normal class and each added one."""
-    classes = distinct(runs, "setting")
-
-    def change(known, added):
-        if known == added:
-            return "-"
-        own = [run for run in select(runs, setting=known, seen=added) if run.method in methods]
-        return (
-            f"{summarise(own, 'auc', share=share).mean - summarise(own, 'auc', share=0).mean:+.1f}"
-        )
-
-    rows = ([known, *(change(known, added) for added in classes)] for known in classes)
-    return markdown_table([["Normal class", *(f"With {name}" for name in classes)], *rows])
-
-
-def by_size(runs):
-    sizes = {f: summarise(runs, "library_size", fraction=f) for f in distinct(runs, "fraction")}
-    return {f"{size.mean:,.0f}": column(runs, "auc", fraction=f) for f, size in sizes.items()}
+def ranked(runs):
+    return sorted(distinct(runs, "method"), key=lambda m: -summarise(runs, "auc", method=m).mean)
 
 
 def conditions(runs):
-    """AUC with one row per condition, and then match beside the best of the others."""
+    """AUC with one row per condition, and then match against the best of the others."""
     chosen = {name: select(runs[study], condition=own) for name, (study, own) in CONDITIONS.items()}
-    methods = sorted(distinct(chosen["plain"], "method"), key=lambda method: method != "match")
-    aucs = {
-        name: {method: summarise(own, "auc", method=method).mean for method in methods}
-        for name, own in chosen.items()
-    }
-    aucs["mean"] = {m: fmean(aucs[name][m] for name in aucs if name != "track") for m in methods}
-    every = [[name, *(f"{row[method]:.1f}" for method in methods)] for name, row in aucs.items()]
-    best = []
+    methods, rows = distinct(chosen["plain"], "method"), []
     for name, own in chosen.items():
-        rival = max(set(methods) - {"match"}, key=aucs[name].get)
-        ours, its = aucs[name]["match"], aucs[name][rival]
-        rates = at_threshold(own)["match"]
-        best.append([name, f"{ours:.1f}", rival, f"{its:.1f}", f"{ours - its:+.1f}", rates])
-    headings = ["Condition", "match", "Best other", "Its AUC", "Lead", "False alarms / caught"]
-    return {
-        "conditions": markdown_table([headings, *best]),
-        "rivals": markdown_table([["Condition", *methods], *every]),
+        rival = next(method for method in ranked(own) if method != "match")
+        aucs, rates = column(own, "auc"), column(own, "false_alarms", "caught")
+        lead = str(difference(own, "match", rival))
+        rows.append([name, *map(aucs.get, methods), lead, rates.get("match", "-")])
+    del chosen["track"]
+    means = (
+        fmean(summarise(own, "auc", method=m).mean for own in chosen.values()) for m in methods
+    )
+    rows.insert(-1, ["mean", *(f"{mean:.1f}" for mean in means), "", ""])
+    return markdown_table([["Condition", *methods, "Lead", "Rates"], *rows])
+
+
+def rates(runs):
+    figures = "false_alarms", "caught"
+    fitted = {name: [*runs[f"rates, {name}"], *select(runs[name], method="match")] for name in SETS}
+    columns = each_set(fitted, "{}", *figures)
+    columns["Vehicles, unshifted"] = column(runs["unshifted"], "false_alarms")
+    table = joined(columns, [m for m in ranked(runs["vehicles"]) if m in columns["Vehicles"]])
+    shifted, unshifted = (
+        summarise(runs[name], "false_alarms").mean for name in ("rates, vehicles", "unshifted")
+    )
+    return f"{table}\n| Mean without match | | {shifted:.1f} | | {unshifted:.1f} |"
+
+
+def claims_of_a(runs):
+    rows = [["Difference in AUC", "Paper A", *map(str.capitalize, SETS_OF_A)]]
+    ablated = [pair[::-1] for pair in pairwise(TABLE_4)][:-1]
+    for table, pattern, pairs in (
+        (TABLE_2, "{}", RANKED_PAIRS),
+        (TABLE_4, "ablation, {}", ablated),
+    ):
+        for ours, other in pairs:
+            found = (str(difference(runs[pattern.format(name)], ours, other)) for name in SETS_OF_A)
+            rows.append(
+                [f"{ours} over {other}", f"{table[ours][0] - table[other][0]:+.1f}", *found]
+            )
+    return markdown_table(rows)
+
+
+def sizes(runs):
+    columns = {"Paper A": published(TABLE_3, 0, 1)}
+    for name in SETS_OF_A:
+        own = runs[f"sizes, {name}"]
+        for fraction, aucs in across(own, "fraction", "auc").items():
+            size = summarise(own, "library_size", fraction=fraction).mean
+            columns[f"{name.capitalize() if fraction == 0.125 else ''} {size:,.0f}".strip()] = aucs
+    return joined(columns)
+
+
+def by_share(runs, pattern, names):
+    """AUC by share, and the change from none to the most."""
+    runs = [
+        replace(run, method=f"{run.method}, {name}") if len(names) > 1 else run
+        for name in names
+        for run in runs[pattern.format(name)]
+    ]
+    columns = {percent(s, exact=True): aucs for s, aucs in across(runs, "share", "auc").items()}
+    most = max(distinct(runs, "share"))
+    columns["Seen/unseen"] = column(runs, "auc_seen", "auc_unseen", share=most)
+    columns["Change"] = {
+        method: str(change(select(runs, method=method), most))
+        for method in distinct(runs, "method")
     }
+    return joined(columns)
+
+
+def change(runs, share):
+    """Of one method's AUC, from a clean library to one with this share."""
+    named = [replace(run, method=str(run.share), share=share) for run in runs]
+    return difference(named, str(share), "0.0")
+
+
+def change_by_type(runs, share):
+    """The change in AUC, as a mean of the methods, for each normal class and each added one."""
+    classes = distinct(runs, "setting")
+
+    def entry(known, added):
+        own = select(runs, setting=known, seen=added)
+        before, after = (summarise(own, "auc", share=each).mean for each in (0, share))
+        return f"{after - before:+.1f}" if own else "-"
+
+    rows = ([known, *(entry(known, added) for added in classes)] for known in classes)
+    return markdown_table([["Normal class", *classes], *rows])
 
 
 def tables(runs):
-    order, pollution = ranked(runs["vehicles"]), runs["pollution"]
-    decided = [m for m in order if summarise(runs["vehicles"], "caught", method=m).count]
-    in_paper = {"Paper A, 3,750": published(TABLE_3), "Paper A, 30,000": published(TABLE_3, 1)}
-    found = {
-        name: joined(
-            {"Paper A": published(TABLE_2, place)} | each_set(runs, lambda r, f=name: column(r, f)),
-            order,
-        )
-        for place, name in enumerate(["auc", "oracle_f1"])
-    }
-    return found | {
-        **conditions(runs),
-        "threshold": joined(each_set(runs, at_threshold), decided),
-        "errors": error_ratios(runs),
-        "published": joined(
+    clean = select(runs["pollution, ships"], share=0)
+    return {
+        "conditions": conditions(runs),
+        "ranking": joined(
+            {"Paper A": published(TABLE_2, 0, 1)} | each_set(runs, "{}", "auc", "oracle_f1"),
+            ranked(runs["vehicles"]),
+        ),
+        "rates": rates(runs),
+        "fleet-conditions": joined(
             {
-                "Paper A": published(TABLE_2),
-                "Our defaults": column(runs["vehicles"], "auc", seed=0),
-                "Its settings": column(runs["published"], "auc"),
+                f"{name.capitalize()}, {condition}": aucs
+                for name in ("airliners", "ships")
+                for condition, aucs in across(
+                    runs[f"conditions, {name}"], "condition", "auc"
+                ).items()
+                if condition != "plain"
             }
         ),
-        "sizes": joined(in_paper | by_size(runs["sizes"])),
+        "claims": claims_of_a(runs),
         "paper-ablation": joined(
-            {"Paper A": published(TABLE_4), "Vehicles": column(runs["ablation"], "auc")}
+            {"Paper A": published(TABLE_4, 0)}
+            | each_set(runs, "ablation, {}", "auc", names=SETS_OF_A),
+            list(TABLE_4),
         ),
+        "published": joined(each_set(runs, "published, {}", "auc", names=SETS_OF_A)),
+        "sizes": sizes(runs),
         "exposed": joined(
-            {
-                f"{title}, {word}": column(runs[name], f"auc_{word}", False)
-                for name, title in DATA.items()
-                for word in ("seen", "unseen")
-            },
+            each_set(runs, "{}", "auc_seen", "auc_unseen"),
             ["dmmsvdd", "dmmsad", "deep-svdd", "deep-sad"],
         ),
         "normal-classes": joined(
-            by_setting(pollution, share=0)
-            | {"Mean": column(pollution, "auc", False, share=0)}
-            | {"Three classes normal": column(runs["several-normal"], "auc", False)}
-            | {HEADINGS["fit_seconds"]: column(pollution, "fit_seconds", False, share=0)}
+            across(clean, "setting", "auc")
+            | {"Three normal": column(runs["several-normal"], "auc")}
+            | {"CPU seconds": column(clean, "fit_seconds")}
         ),
-        "pollution": by_share(pollution),
-        "pollutants": change_by_type(pollution, distinct(pollution, "method"), 0.1),
-        "labelled": by_share(runs["labelled"]),
-        "labelled-types": change_by_type(runs["labelled"], ["deep-sad"], 0.1),
+        "pollution": by_share(runs, "pollution, {}", ["ships"]),
+        "other-pollution": by_share(runs, "pollution, {}", SETS_OF_A),
+        "pollutants": change_by_type(runs["pollution, ships"], 0.1),
+        "labelled": by_share(runs, "labelled, {}", ["ships", "vehicles"]),
+        "labelled-types": change_by_type(runs["labelled, ships"], 0.1),
     }
 
 

@@ -13,13 +13,13 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from rangeguard.tracking.sequential import Boundary, advance
 
 from rangeguard import Profiles, Rejector, read
 from rangeguard.experiments.export import markdown_table
 from rangeguard.metrics import auc
 from rangeguard.simulate import simulate
 from rangeguard.tracking.persistence import normal_scores
-from rangeguard.tracking.sequential import Boundary, advance
 from rangeguard.tracking.tracks import WEIGHTS, Tracks
 from rangeguard.watch import Watcher
 
