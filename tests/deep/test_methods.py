@@ -173,7 +173,8 @@ def test_an_interrupted_fit_resumes_to_the_same_bits(
 @pytest.mark.parametrize("method", ["dmmsvdd", "dmmsad"])
 def test_a_saved_model_enrolls_a_type_from_its_own_encoder(method, tmp_path):
     options = {"pretrain_epochs": 5, "epochs": 1, "components": 4, "device": "cpu"}
-    Rejector(method, options=options).fit(echoes([0.2, 0.4], 400)).save(tmp_path / "model")
+    fitted = Rejector(method, options=options).fit(echoes([0.2, 0.4], 400), self_test=False)
+    fitted.save(tmp_path / "model")
     rejector = Rejector.load(tmp_path / "model")
     old, new, other = (echoes(widths, 100, seed=1) for widths in ([0.2, 0.4], [0.6], [0.8]))
     assert rejector.decide(new).unknown.all()
