@@ -1,15 +1,20 @@
-"""Prints the tables of docs/audit.md: python benchmarks/audit_figures.py DATA
+"""Measures the tables of docs/audit.md.
+
+    python benchmarks/audit_figures.py DATA [--update docs/audit.md]
 
 DATA holds mstar/train.npz, mstar/test.npz and sequences.npz.
 """
 
-import sys
+import argparse
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from pages import show
 
 from rangeguard import Profiles, read
+from rangeguard.experiments.export import markdown_table
 from rangeguard.library import audit
 from rangeguard.simulate import simulate
 
@@ -29,7 +34,7 @@ def wrong_labels_found(data: Profiles, by_track: bool, seed: int) -> tuple[float
     return is_named[is_wrong].mean(), is_named[~is_wrong].mean(), any(f.is_fault for f in found)
 
 
-def main(folder: Path) -> None:
+def labels(folder: Path) -> Iterator[list[str]]:
     libraries = {
         "Vehicles at 17°": (read(folder / "mstar/train.npz"), False),
         "Vehicles at 15°": (read(folder / "mstar/test.npz"), True),
@@ -37,26 +42,35 @@ def main(folder: Path) -> None:
         "Simulated aircraft": (simulate("aircraft", per_type=300)[0], True),
         "Simulated ships": (simulate("ships", per_type=800)[0], True),
     }
-    print("| Library | As it is | Wrong labels on | Found | Good rows named | Called a fault |")
-    print("| --- | --- | --- | --: | --: | --: |")
+    yield ["Library", "As it is", "Wrong labels on", "Found", "Good rows named", "Called a fault"]
     for name, (data, by_track) in libraries.items():
         draws = [wrong_labels_found(data, by_track, seed) for seed in range(100, 100 + DRAWS)]
         found, named, faults = np.mean(draws, axis=0)
-        print(
-            f"| {name} | {'sound' if audit(data).is_sound else 'faulty'} | "
-            f"{'tracks' if by_track else 'rows'} | {found:.1%} | {named:.1%} | "
-            f"{round(faults * DRAWS)} of {DRAWS} |"
-        )
+        yield [
+            *(
+                name,
+                "sound" if audit(data).is_sound else "faulty",
+                "tracks" if by_track else "rows",
+            ),
+            *(f"{found:.1%}", f"{named:.1%}", f"{round(faults * DRAWS)} of {DRAWS}"),
+        ]
 
-    print("\n| Types of 100 profiles x 128 cells | CPU seconds |\n| --: | --: |")
+
+def times() -> Iterator[list[str]]:
+    yield ["Types of 100 profiles x 128 cells", "CPU seconds"]
     rng = np.random.default_rng(0)
     for count in (50, 500, 2000):
         shapes = rng.rayleigh(size=(count, 1, 128)) * (np.abs(np.arange(128) - 64) < 25) + 0.05
         profiles = (shapes * rng.lognormal(0, 0.4, (count, 100, 128))).reshape(-1, 128)
         start = time.process_time()
         audit(Profiles(profiles, np.repeat(np.arange(count), 100)))
-        print(f"| {count:,} | {time.process_time() - start:.1f} |")
+        yield [f"{count:,}", f"{time.process_time() - start:.1f}"]
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--update", type=Path, help="a page whose tables to replace")
+    arguments = parser.parse_args()
+    for name, rows in (("labels", labels(arguments.data)), ("times", times())):
+        show({name: markdown_table(list(rows))}, arguments.update)

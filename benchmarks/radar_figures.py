@@ -1,33 +1,42 @@
-"""Measures the figures in docs/radar.md.
+"""Measures the tables of docs/radar.md.
 
-    python benchmarks/radar_figures.py DATA [TABLE ...]
+    python benchmarks/radar_figures.py DATA [TABLE ...] [--update docs/radar.md]
 
-DATA holds mstar/, sequences.npz and three-class/. The tables are screen, faint, geometry,
-correlation, bursts, channels, aspect and elevation; all of them by default.
+DATA holds mstar/, airliners.npz, sequences.npz and three-class/, and receivers.py lies beside it.
 The figure in docs/simulator.md is the table hardness, which must be asked for.
 """
 
+import argparse
 import json
 import sys
+import warnings
 from collections.abc import Iterator
 from functools import cache
+from importlib import import_module
 from itertools import combinations
 from pathlib import Path
 
 import numpy as np
+from pages import show
 from scipy.ndimage import map_coordinates
 from sklearn.svm import OneClassSVM
 
 from rangeguard import Profiles, Rejector, integrate, read
 from rangeguard.experiments.export import markdown_table
 from rangeguard.metrics import auc
-from rangeguard.signal.clutter import with_noise
+from rangeguard.signal.clutter import rolled, with_noise
 from rangeguard.simulate import FLEETS, simulate, simulate_bursts
 
 Rows = Iterator[list[str]]
-DATA = Path(sys.argv[1])
+PARSER = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+PARSER.add_argument("data", type=Path)
+PARSER.add_argument("tables", nargs="*", help="by default, all of those in docs/radar.md")
+PARSER.add_argument("--update", type=Path, help="a page whose tables to replace")
+ARGUMENTS = PARSER.parse_intermixed_args()
+DATA = ARGUMENTS.data
 RATES = ["AUC", "False alarms", "Caught"]
-CELL_M = 0.202
+CELL_M, CHANNEL_DRAWS = 0.202, 12
+EMPTY = [{}, {"shape": 1}, {"shape": 1, "swell": 4}, {"shape": 1, "swell": 4, "looks": 16}]
 AIRCRAFT = np.sort(FLEETS["aircraft"].types)[[0, 1, 3, 5, 7, 8]]
 # Each holds some, but not all, of the three vehicles that were also recorded at 30 degrees.
 STEEP_LIBRARIES = (
@@ -97,6 +106,47 @@ def channel(data: Profiles, number: int) -> Profiles:
     return data.replace(profiles=data.profiles[:, number], channels=[data.channels[number]])
 
 
+def receivers() -> Rows:
+    sys.path.append(str(DATA.resolve().parent))
+    script, found = import_module("receivers"), {}
+    for fleet, case, *shares, is_told in script.measure(script.fleets()):
+        figures = " / ".join(f"{share:.1f}" for share in shares)
+        found.setdefault(case, {})[fleet] = figures + (", told" if is_told else "")
+    yield ["Case", *(fleet.capitalize() for fleet in found["control"])]
+    yield from ([case, *by_fleet.values()] for case, by_fleet in found.items())
+
+
+def in_long_window(profiles: np.ndarray, cells: int = 4096) -> np.ndarray:
+    """Each profile at some place in a window of its own noise, which its first cells show."""
+    rng = np.random.default_rng(0)
+    white = rng.normal(size=(len(profiles), cells * 2)).view(complex)
+    window = np.abs(np.fft.ifft(white * np.hamming(cells)))
+    window *= np.sqrt(np.mean(profiles[:, :24] ** 2, axis=1, keepdims=True) / np.mean(window**2))
+    window[:, : profiles.shape[1]] = profiles
+    return rolled(window, rng)
+
+
+def windows() -> Rows:
+    yield ["Simulated aircraft", *RATES, "Noise, known", "Clutter, known", "Swells, known"]
+    library, field = simulate("aircraft", per_type=100)
+    for name, change in {
+        "In 256 cells": lambda x: x,
+        "Cropped to 64 cells": lambda x: x[:, 96:160],
+        "Anywhere in 4,096 cells": in_long_window,
+    }.items():
+        known, met = (
+            data.replace(profiles=change(data.profiles))
+            for data in (of_types(library, AIRCRAFT), field)
+        )
+        rejector = Rejector().fit(known)
+        empty = [empty_known(rejector, met.cells, kind) for kind in EMPTY[:3]]
+        yield row(name, [*rates(rejector, met), *empty])
+
+
+def empty_known(rejector: Rejector, cells: int, kind: dict) -> float:
+    return np.mean(~rejector.decide(clutter((1000, cells), **kind), check_units=False).unknown)
+
+
 def screen() -> Rows:
     def screened() -> Iterator[tuple[str, Rejector, Profiles]]:
         yield "Vehicles", vehicles(LIBRARIES[0]), TEST
@@ -113,17 +163,13 @@ def screen() -> Rows:
         library, field = simulate("ships", per_type=1000)
         yield "Simulated ships", Rejector().fit(library[: len(library) * 3 // 4]), field
 
-    empty = [{}, {"shape": 1}, {"shape": 1, "swell": 4}, {"shape": 1, "swell": 4, "looks": 16}]
     yield [
         *("Library", "Clean, set aside", "Noise, known", "Clutter, known", "Swells, known"),
         *("Averaged swells, known", "Blanks found", "Spikes found", "Cuts found"),
     ]
     for name, rejector, field in screened():
         aside = np.mean(~np.isin(rejector.decide(field).reason, ["", "novel"]))
-        known = [
-            np.mean(~rejector.decide(clutter((1000, field.cells), **kind)).unknown)
-            for kind in empty
-        ]
+        known = [empty_known(rejector, field.cells, kind) for kind in EMPTY]
         some = field.profiles[:: max(1, len(field) // 400)]
         found = [np.mean(rejector.decide(x).reason == "corrupt") for x in damaged(some)]
         yield row(name, [aside, *known, *found])
@@ -211,7 +257,7 @@ def channels() -> Rows:
     yield ["Channels", *RATES]
     train, test = sequences()
     rng = np.random.default_rng(0)
-    draws = [rng.choice(np.unique(train.labels), 6, replace=False) for _ in range(12)]
+    draws = [rng.choice(np.unique(train.labels), 6, replace=False) for _ in range(CHANNEL_DRAWS)]
     fitted = [Rejector().fit(of_types(train, types)) for types in draws]
     for name, field in (("HH", channel(test, 0)), ("VH", channel(test, 1)), ("Both", test)):
         yield row(name, *(rates(rejector, field) for rejector in fitted))
@@ -248,9 +294,21 @@ def hardness() -> Rows:
     yield row("One-class SVM", [np.mean(aucs), np.std(aucs), min(aucs), max(aucs)])
 
 
-TABLES = [screen, faint, geometry, correlation, bursts, channels, aspect, elevation]
+TABLES = [
+    receivers,
+    windows,
+    screen,
+    faint,
+    geometry,
+    correlation,
+    bursts,
+    channels,
+    aspect,
+    elevation,
+]
 
 if __name__ == "__main__":
     by_name = {table.__name__: table for table in (*TABLES, hardness)}
-    for table in [by_name[name] for name in sys.argv[2:]] or TABLES:
-        print(markdown_table(list(table())), end="\n\n", flush=True)
+    warnings.simplefilter("ignore")
+    for table in [by_name[name] for name in ARGUMENTS.tables] or TABLES:
+        show({table.__name__: markdown_table(list(table()))}, ARGUMENTS.update)

@@ -23,7 +23,7 @@ UNITS = {
 }
 
 
-def test_the_levels_of_a_triangle():
+def test_the_traits_of_a_triangle():
     profile = 10 ** (-np.abs(np.arange(41) - 20) * 2 / 20)
     expected = [0, 30, 20 * np.log10(2), 3.6, 2]
     assert describe_traits(profile[None])[:5, 1] == pytest.approx(expected, abs=0.01)
@@ -62,15 +62,15 @@ def test_windows_of_clutter_are_not_other_units(sets, shape, swell, looks):
 
 
 def test_a_few_profiles_or_a_model_of_format_1_get_only_a_note(sets):
-    levels, power = describe_traits(sets[0]), sets[1] ** 2
-    for library, profiles in ((levels, power[::10]), (levels[:3], power)):
+    traits, power = describe_traits(sets[0]), sets[1] ** 2
+    for library, profiles in ((traits, power[::10]), (traits[:3], power)):
         assert other_units(library, profiles) is None
         assert "try --units power" in mismatches(library, profiles, False)[0]
 
 
 def test_noise_is_noted_and_gain_only_where_it_matters(sets):
-    levels, field = describe_traits(sets[0]), sets[1]
+    traits, field = describe_traits(sets[0]), sets[1]
     noisy = with_noise(field, (-5, -5), np.random.default_rng(0))
-    assert "noise level is far above" in mismatches(levels, noisy, False)[0]
-    assert mismatches(levels, field * 1000, False) == []
-    assert "+60 dB" in mismatches(levels, sets[0] * 1000, True)[0]
+    assert "noise level is far above" in mismatches(traits, noisy, False)[0]
+    assert mismatches(traits, field * 1000, False) == []
+    assert "+60 dB" in mismatches(traits, sets[0] * 1000, True)[0]

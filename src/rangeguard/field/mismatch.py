@@ -9,10 +9,8 @@ from rangeguard.core.decisions import CORRUPT, NO_TARGET, UNSEEN_ASPECT
 from rangeguard.core.profiles import Array, Profiles
 from rangeguard.core.sampling import evenly
 from rangeguard.core.wording import percent
-from rangeguard.graph import compute
 from rangeguard.model.record import Model
 from rangeguard.signal.traits import mismatches, other_units
-from rangeguard.signal.window import centre_cell
 
 SAMPLE_ROWS, SEARCHED_ROWS = 96, 32
 LEAST_ROWS = 20
@@ -109,6 +107,10 @@ def _stretcher(profiles: Array) -> Callable[[float], Array]:
 
     Cells from beyond the window repeat its ends.
     """
+    # Imported here, since writing a graph loads the onnx package and healthy data needs none.
+    from rangeguard.graph import compute
+    from rangeguard.signal.window import centre_cell
+
     cells = profiles.shape[-1]
     rows = profiles.reshape(len(profiles), -1, cells).astype(float)
     power = ((rows / rows.max(axis=(1, 2), keepdims=True)) ** 2).sum(axis=1)

@@ -1,1 +1,1 @@
-"""What a radar does to echoes before they are compared."""
+"""What a radar does to echoes, and how that is undone before they are compared."""

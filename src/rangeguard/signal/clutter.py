@@ -1,4 +1,4 @@
-"""Random windows of noise and clutter, from which the screen learns what holds no target.
+"""Random windows of noise and clutter, from which the front end learns what holds no target.
 
 Each window draws its own conditions, from ranges wide enough to stand for any radar.
 """
@@ -54,7 +54,7 @@ def shapeless_targets(count: int, cells: int, rng: np.random.Generator) -> Array
     spread = _log_uniform((0.4, 1.5), count, rng)
     sparse = np.abs(_blurred(points * rng.lognormal(0, 1, (count, cells)), spread))
     power = np.where(is_solid, solid, sparse)
-    floor = _log_uniform((3e-4, 0.16), count, rng) * np.where(is_solid, 1, 0.3)
+    floor = _log_uniform((1e-5, 0.2), count, rng) * np.where(is_solid, 1, 0.3)
     return rolled(_either(power + floor * power.mean(axis=1, keepdims=True), rng), rng)
 
 
@@ -67,7 +67,7 @@ def rolled(rows: Array, rng: np.random.Generator) -> Array:
 def with_noise(
     profiles: Array, snr_db: tuple[float, float], rng: np.random.Generator, *, tapered: bool = False
 ) -> Array:
-    """Each profile with complex noise, a level in this range below its mean power.
+    """Each profile with complex noise, at a level in this range below its mean power.
 
     The noise is white or, if `tapered`, as pulse compression with Hamming's window leaves it.
     """
@@ -79,6 +79,14 @@ def with_noise(
         neighbours = np.roll(noise, 1, axis=-1) + np.roll(noise, -1, axis=-1)
         noise = (0.54 * noise + 0.23 * neighbours) / math.hypot(0.54, 0.23, 0.23)
     return np.asarray(np.abs(profiles + spread * noise), np.float32)
+
+
+def sunk(amplitudes: Array, most_db: float, rng: np.random.Generator) -> Array:
+    """Each of (n, cells) with its target up to so much weaker, over the same floor."""
+    power = np.square(amplitudes)
+    target = (power - np.median(power, axis=1, keepdims=True)).clip(0)
+    kept = 10 ** (rng.uniform(-most_db, 0, (len(power), 1)) / 10)
+    return np.asarray(np.sqrt(power - (1 - kept) * target), np.float32)
 
 
 def with_damage(amplitudes: Array, rng: np.random.Generator) -> Array:

@@ -17,14 +17,15 @@ from rangeguard.signal.clutter import rolled
 from rangeguard.signal.window import DB, FAINTEST, means, relative
 
 BLOCKS = 16
-RIDGE = 0.3
 # In spreads of the library: nothing is taken out up to the first, and everything from the second.
 DOUBTFUL, CERTAIN = 2.0, 3.0
 # No receiver tilts its window further, but a blank can seem to.
 STEEPEST_DB = 60.0
 # Noise steps by more from cell to cell, even averaged over hundreds of pulses.
 SMOOTHEST_NOISE_DB = 0.2
+# Leakage is sought in at most so many cells, and stands at least this far above those beside it.
 LEAK_CELLS, LEAST_LEAK_DB = 32, 1.0
+# The sound profiles are shifted about the window, to give each block some hundreds of targets.
 ROLLED_VALUES = 2**20
 
 
@@ -34,8 +35,6 @@ class Evened(NamedTuple):
     amplitude: Value
     """(n, cells): the result, over the peak that the profile had."""
     logs: Value
-    change: Value
-    """(n, 2): the slope and the roll-off that were taken out beyond the library's, as log gains."""
     leak: Value
     """(n, 1): the log height of an echo that stands alone in the first cells."""
     relief: Value
@@ -102,7 +101,7 @@ class Floor:
         bumps = (blocks @ (np.eye(BLOCKS) - design @ overall)).reduce("L2", keep=True)
         sizes = concatenate([humps.max(keepdims=True), bumps]).maximum(1e-2).log()
         relief = concatenate([sizes, blocks @ overall[1:].T])
-        return Evened(gain, scaled * gain, logs + lift, change, leak, relief)
+        return Evened(gain, scaled * gain, logs + lift, leak, relief)
 
     def _leakage(self, logs: Value, change: Value) -> tuple[Value, Value]:
         """How far the first cells stand out, and the log height of any leakage in the `_edge`."""
@@ -150,7 +149,7 @@ def _fitter(blocks: Array, cells: int) -> tuple[Array, Array]:
     raised = blocks - np.quantile(blocks, 0.25, axis=1, keepdims=True)
     scatter = raised.T @ raised / len(raised)
     # The field's targets are not quite the library's, nor is its noise.
-    scatter += np.diag(RIDGE * scatter.diagonal() + (0.5 / DB) ** 2)
+    scatter += np.diag(0.3 * scatter.diagonal() + (0.5 / DB) ** 2)
     whitening = np.linalg.inv(np.linalg.cholesky(scatter))
     weights = (np.linalg.pinv(whitening @ design) @ whitening)[1:].T
     residuals = whitening.T @ null_space((whitening @ design).T)

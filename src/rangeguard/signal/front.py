@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import repeat
 from typing import Self
 
 import numpy as np
@@ -21,9 +22,8 @@ from rangeguard.signal.window import FAINTEST, relative
 
 # How many windows of each kind are learnt from. A long window gets fewer, down to a quarter.
 EXAMPLES, EXAMPLE_CELLS = 1600, 256
-# Echoes are still targets in this much noise, and with their contrast in dB cut to this share, as
-# a steep look at the ground cuts it.
-SNR_DB, FAINT_SNR_DB, LEAST_CONTRAST = (0.0, 30.0), (0.0, 8.0), 0.45
+# Echoes are still targets in this much noise, and sunk this far into the floor, as at a steep look.
+SNR_DB, FAINT_SNR_DB, SUNK_DB = (0.0, 30.0), (0.0, 8.0), 18.0
 
 
 @dataclass(frozen=True)
@@ -105,16 +105,15 @@ def _presence(sound: Array, floor: Floor, span: int, rng: np.random.Generator) -
     library = np.resize(sound, (max(count, _fewer(cells) // 2), cells))
     moved, (shapeless, *empty) = clutter.rolled(library, rng), _examples(cells)
     noise = np.quantile(measured(rng.rayleigh(size=(100, cells)), "clarity"), 0.9)
-    copies = [measured(library)]
-    for snr_db in (SNR_DB, FAINT_SNR_DB):
-        noisy = clutter.with_noise(moved, snr_db, rng)
-        # What the noise has drowned is no example of a target.
-        copies.append(
-            np.where(measured(noisy, "clarity")[:, None] > noise, measured(noisy), np.nan)
-        )
-    copies.append(measured(moved ** rng.uniform(LEAST_CONTRAST, 1, (len(moved), 1)).astype("f")))
-    copies.append(measured(clutter.with_damage(library, rng)))
-    return Presence.fit(copies, measured(shapeless), [*map(measured, empty)])
+    weakened = [clutter.with_noise(moved, snr_db, rng) for snr_db in (SNR_DB, FAINT_SNR_DB)]
+    weakened.append(clutter.sunk(library, SUNK_DB, rng))
+    # What the noise has drowned is no example of a target.
+    is_clear = (measured(each, "clarity")[:, None] > noise for each in weakened)
+    copies = map(np.where, is_clear, map(measured, weakened), repeat(np.nan))
+    damaged = measured(clutter.with_damage(library, rng))
+    return Presence.fit(
+        [measured(library), *copies, damaged], measured(shapeless), [*map(measured, empty)]
+    )
 
 
 def _fewer(cells: int) -> int:
