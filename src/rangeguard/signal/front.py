@@ -117,7 +117,7 @@ def _presence(sound: Array, floor: Floor, span: int, rng: np.random.Generator) -
 
 
 def _fewer(cells: int) -> int:
-    return round(EXAMPLES * np.clip(EXAMPLE_CELLS / cells, 0.25, 1))
+    return round(EXAMPLES * min(max(EXAMPLE_CELLS / cells, 0.25), 1))
 
 
 @lru_cache(maxsize=4)
