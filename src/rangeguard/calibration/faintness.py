@@ -8,26 +8,28 @@ from rangeguard.validation.table import EMPTY, KNOWN, STRANGER, Table
 # At each tried level of noise, this share of the clean catch must still be stopped. The levels lie
 # 5 dB apart, and between them over half then is.
 KEPT_CATCH = 2 / 3
-# With less than this share, a profile adds nothing to a track either.
-LEAST_CATCH = 1 / 6
 # The share of the library's own profiles that may be too faint, and of empty windows that may pass.
 RARE = 0.002
 NO_LIMIT = -1000.0
 
 
 def faintness_limits(table: Table, is_novel: Array) -> Array:
-    """Where too many strangers or empty windows would pass, but not above the library."""
+    """That of noise as strong as the echo, and where too many strangers would pass.
+
+    Neither lets empty windows pass, and neither lies above the library's own profiles.
+    """
     highest = float(np.quantile(table.clarity[table.as_recorded(KNOWN)], RARE, method="lower"))
     is_empty = table.role == EMPTY
     passing = table.clarity[is_empty & table.is_judged & ~is_novel & (table.clarity < highest)]
-    lowest = min(_above(passing, RARE * is_empty.sum()), highest)
-    limits = [_by_catch(table, is_novel, kept) for kept in (LEAST_CATCH, KEPT_CATCH)]
-    return np.clip(limits, lowest, highest).astype(np.float32)
+    lowest = _above(passing, RARE * is_empty.sum())
+    faintest = min(max(_by_catch(table, is_novel), lowest), highest)
+    silent = min(max(float(np.median(table.clarity[table.snr_db == 0])), lowest), faintest)
+    return np.array([silent, faintest], np.float32)
 
 
-def _by_catch(table: Table, is_novel: Array, kept: float) -> float:
+def _by_catch(table: Table, is_novel: Array) -> float:
     is_stranger = table.role == STRANGER
-    enough = kept * is_novel[table.as_recorded(STRANGER)].mean()
+    enough = KEPT_CATCH * is_novel[table.as_recorded(STRANGER)].mean()
     levels = np.unique(table.snr_db[is_stranger & np.isfinite(table.snr_db)])
     noisy = (is_stranger & (table.snr_db == snr_db) for snr_db in levels)
     passes = table.is_judged & ~is_novel

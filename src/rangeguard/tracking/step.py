@@ -77,7 +77,8 @@ class TrackTest:
             )
         count = max(LEAST_SIMULATED_TRACKS, math.ceil(20 / false_alarm))
         lengths = np.arange(SIMULATED_LENGTH + 1.0).clip(1)
-        excess = _excess(persistence.simulated(count, SIMULATED_LENGTH), allowance)
+        # Without the limit on excess, which is kept for what no held-out pass foretells.
+        excess = persistence.simulated(count, SIMULATED_LENGTH) - allowance
         peaks = _sums(0.0, 0.0, excess, lengths[1:, None].astype("f4"), along_first_axis)[1][-1]
         variances = persistence.variance(lengths)
         shares = np.clip(false_alarm * SETTLED_LENGTH / lengths, false_alarm, max(false_alarm, 0.5))
@@ -102,9 +103,14 @@ class TrackTest:
         """Each track's state after its next window or, with a `scan`, after each of several."""
         counts = np.equal(set_aside[..., None], np.arange(1, UNDECIDED)).astype(np.float32)
         evidence, weight = evidence[..., None], weight[..., None]
+        # Noise shrinks a stranger's evidence as it does the weight, and this restores its scale.
+        evidence = np.maximum(evidence / np.sqrt(weight + 1e-12), self.least_evidence)
         added = np.concatenate([counts, weight * (evidence - self.least_evidence)], axis=-1)
         votes = state[..., VOTES:] + scan(np.add, weight * probabilities)
-        excess, length = weight * _excess(evidence, self.allowance), votes.sum(-1, keepdims=True)
+        excess, length = (
+            weight * np.minimum(evidence - self.allowance, MOST_EXCESS),
+            votes.sum(-1, keepdims=True),
+        )
         sums = _sums(state[..., SURPLUS:PEAK], state[..., PEAK:VOTES], excess, length, scan)
         return np.concatenate([state[..., :SURPLUS] + scan(np.add, added), *sums, votes], axis=-1)
 
@@ -134,10 +140,6 @@ class TrackTest:
             "type": np.where(has_evidence, votes.argmax(-1), -1),
             "chances": (odds / odds.sum(-1, keepdims=True)).astype(np.float32),
         }
-
-
-def _excess(evidence: Tensor, allowance: float) -> Tensor:
-    return np.minimum(evidence - allowance, MOST_EXCESS)
 
 
 def _sums(
