@@ -43,9 +43,10 @@ def misread_axes(model: Model, data: Profiles) -> list[str]:
     Its range axis may be reversed or stretched, and its aspects may follow another convention.
     """
     sample = data[evenly(len(data), SAMPLE_ROWS)]
-    sample = sample[~np.isin(model.decide(sample).set_aside, (NO_TARGET, CORRUPT))]
-    if len(sample) < LEAST_ROWS or other_units(model.traits, sample.profiles):
+    is_usable = ~np.isin(model.decide(sample).set_aside, (NO_TARGET, CORRUPT))
+    if is_usable.sum() < LEAST_ROWS or other_units(model.traits, sample.profiles[is_usable]):
         return []
+    sample = sample[is_usable]
 
     def fit_of(**changed: Array) -> float:
         decisions = model.decide(sample.replace(**changed))
