@@ -69,9 +69,9 @@ class Page(HTMLParser):
 
 @pytest.fixture(scope="session")
 def page_of(tmp_path_factory):
-    def write(rejector, data):
+    def write(rejector, data, **options):
         path = tmp_path_factory.mktemp("page") / "report.html"
-        write_report(rejector, data, path)
+        write_report(rejector, data, path, **options)
         return Page(path)
 
     return write

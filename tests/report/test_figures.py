@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import roc_auc_score, roc_curve
 
 from rangeguard import Decisions, Profiles, RangeguardError, Rejector, report
 from rangeguard.core.wording import percent
@@ -24,22 +24,27 @@ def line(ax, label):
 def with_answers(findings, labels, answers, aspects=None):
     """Findings in which profiles of these labels got these answers; "" is a rejection."""
     count, rejected = len(labels), np.equal(answers, "")
-    data = Profiles(np.ones((count, findings.data.cells)), labels, aspect_deg=aspects)
-    decisions = Decisions(rejected * 1.0, np.ones(count), rejected, np.array(answers))
+    data = Profiles(np.ones((count, findings.data.cells)), labels, np.arange(count), aspects)
+    types = findings.decisions.types
+    decisions = Decisions(rejected * 1.0, np.ones(count), rejected, np.array(answers), types=types)
     return replace(findings, data=data, rows=np.arange(count), decisions=decisions)
 
 
-def test_roc_has_the_auc_and_the_operating_point(ax, rejector, record):
+def test_roc_is_scikit_learns_and_has_the_operating_point(ax, rejector, record):
     # One of the "unknown" types is a known one under another name, so the curve is not trivial.
     data = record(["pair", "triple", "pair", "long"], seed=2, names=["pair", "triple", "x", "y"])
     report.plot_roc(ax, report.examine(rejector, data))
     decisions, is_unknown = rejector.decide(data), np.arange(160) >= 80
-    false_alarms, caught = line(ax, "this model").T
-    area = roc_auc_score(is_unknown, decisions.novelty)
-    assert 0.6 < area < 0.9
-    assert np.trapezoid(caught, false_alarms) == pytest.approx(area)
+    false_alarms, caught = line(ax, "any threshold").T
+    assert 0.6 < roc_auc_score(is_unknown, decisions.novelty) < 0.9
+    all_alarms, all_caught, _ = roc_curve(is_unknown, decisions.novelty, drop_intermediate=False)
+    assert caught == pytest.approx([all_caught[all_alarms <= at].max() for at in false_alarms])
+    assert (ax.get_xscale(), false_alarms[:3].tolist()) == ("log", [1 / 160, 1 / 80, 2 / 80])
     point = [decisions.unknown[:80].mean(), decisions.unknown[80:].mean()]
-    assert line(ax, "threshold").tolist() == [point]
+    assert line(ax, "here").tolist() == [point]
+    result = report.examine(rejector, data).evaluation
+    assert result.auc == pytest.approx(roc_auc_score(is_unknown, decisions.novelty))
+    assert tuple(ax.collections[1].get_segments()[0][:, 0]) == result.false_alarms_interval
 
 
 def test_histograms_hold_every_profile_even_of_infinite_novelty(ax, findings):
@@ -66,7 +71,8 @@ def test_confusion_counts(ax, findings):
 
 def test_many_unknown_types_share_a_row(findings):
     names, counts = confusion(with_answers(findings, [*range(30), 29], [""] * 31))
-    assert (len(names), names[-1], counts[-1, -1], counts.sum()) == (12, "19 more types", 19, 31)
+    assert (len(names), names[-2:]) == (13, ["19 more types", "all unknown"])
+    assert (counts[-2:, -1].tolist(), counts[:-1].sum()) == ([19, 31], 31)
     assert "29" in names
 
 
@@ -75,8 +81,17 @@ def test_errors_by_sector(ax, findings):
     answers = [""] * 3 + ["pair"] * 17 + ["pair"] * 4 + [""] * 9
     aspects = [0] * 10 + [90] * 10 + [90] * 10 + [0, 0, np.nan]
     report.plot_aspect_errors(ax, with_answers(findings, labels, answers, aspects))
-    assert line(ax, "false alarms").tolist() == [[22.5, 0.3], [67.5, 0]]
-    np.testing.assert_equal(line(ax, "unknowns missed")[:, 1], [np.nan, 0.4])
+    # The three rates of a sector stand side by side, a fifth of the spacing apart.
+    assert line(ax, "false alarms").tolist() == [[-18, 0.3], [72, 0]]
+    assert line(ax, "unknowns missed").tolist() == [[0, 0], [90, 0.4]]
+    assert ax.collections[0].get_segments()[1][:, 1] == pytest.approx([0, 1 - 0.025**0.1])
+
+
+def test_confidence_against_truth(ax, findings):
+    answered = with_answers(findings, ["pair"] * 4, ["pair", "triple", "pair", "pair"])
+    answered.decisions.chances = np.array([[0.6], [0.6], [0.92], [0.98]])
+    report.plot_confidence(ax, answered)
+    assert line(ax, "measured").tolist() == [[0.6, 0.5], [0.95, 1]]
 
 
 def test_feature_map_keeps_types_apart(ax, findings):
@@ -106,7 +121,9 @@ def test_added_scatterers_are_marked(ax, rejector, record):
 
 def test_a_crop_of_a_long_window_is_drawn_where_it_lies_in_metres(ax, record):
     def long_window(data, start):
-        profiles = np.pad(data.profiles, ((0, 0), (start, 896 - start)), constant_values=0.03)
+        # A constant floor would be taken for padding.
+        profiles = 0.03 * np.random.default_rng(start).lognormal(0, 0.15, (len(data), 1024))
+        profiles[:, start : start + data.cells] = data.profiles
         return data.replace(profiles=profiles, cell_m=0.5)
 
     rejector = Rejector().fit(long_window(record(["pair", "triple"]), 100), self_test=False)
@@ -131,7 +148,9 @@ def test_preprocessing_shows_each_step(record):
     report.plot_preprocessing(axes, rejector, data[:1])
     assert [ax.get_title() for ax in axes] == ["As read", "Normalised", "Principal components"]
     raw, normalised = (ax.lines[0].get_ydata() for ax in axes[:2])
-    np.testing.assert_allclose(normalised, raw / np.linalg.norm(raw), rtol=1e-5)
+    (kept,) = rejector.model_.scorer.stages["front"].run(raw[None], "amplitude")[0]
+    np.testing.assert_array_equal(raw, data.profiles[0])
+    np.testing.assert_allclose(normalised, kept / np.linalg.norm(kept), rtol=1e-5)
 
 
 def test_figures_say_what_they_lack(ax, rejector, findings):

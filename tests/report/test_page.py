@@ -10,7 +10,7 @@ from PIL import Image
 from rangeguard import Profiles, RangeguardError, Rejector
 from rangeguard.core.wording import percent
 from rangeguard.io import write_native
-from rangeguard.metrics import evaluate
+from rangeguard.metrics import evaluate, parse_requirements
 from rangeguard.simulate import simulate
 
 ODD_NAMES = ["</svg><script>x()</script>", r"$\bad$ 5$", "_歼-20 مقاتلة", "W" * 200]
@@ -47,13 +47,13 @@ def page(page_of, network, field):
 def test_summary_gives_the_measured_rates(page, network, field):
     result = evaluate(network, field[np.delete(np.arange(160), [0, 1, 2, 7])])
     low, high = map(percent, result.false_alarms_interval)
-    assert f"5% asked. 95% interval: {low} to {high}." in page["summary"]
+    assert f"{low} to {high}Pfa. 5% asked." in page["summary"]
     assert f"It caught {percent(result.unknowns_caught)} of" in page["summary"]
 
 
 def test_every_figure_is_there(page):
     figures = {"novelty", "roc", "confusion", "aspect", "features", "attention", "preprocessing"}
-    assert figures <= page.ids
+    assert figures | {"confidence", "short-lists", "snr"} <= page.ids
     assert "Mixture components" in page["method"]
 
 
@@ -119,6 +119,27 @@ def test_the_library_of_a_model_on_another_radar_needs_no_pytorch(tmp_path):
     assert [phrase for phrase in (*expected, 'id="coverage"') if phrase not in page] == []
 
 
+def test_an_acceptance_test_by_track_with_some_labels_missing(page_of, record):
+    def named(data):
+        categories = np.where(np.isin(data.labels, ["pair", "long"]), "<b>even", "odd")
+        return data.replace(categories=categories, individuals=data.aspect_deg // 20)
+
+    library = named(record(["pair", "triple"], each=300)).replace(individuals=None)
+    rejector = Rejector("kde", preprocess="normalise").fit(library, self_test=False)
+    data = named(record(SHAPES, seed=1, names=["pair", "triple", "long", ""]))
+    require = parse_requirements("caught>=0.5,false_alarms<=0.01")
+    page = page_of(rejector, data, by_track=True, require=require)
+    assert "It caught 100% of the tracks of unknown" in page["summary"]
+    assert "leave out 8 tracks with an empty label" in page["summary"]
+    assert "not passed The trial shows 1 of 2 requirements, by track" in page["requirements"]
+    assert "at least 50%The whole interval is above the limit.100% 63.1% to" in page["requirements"]
+    assert "By profile of 120By track of 24" in page["figures"]
+    assert "<b>even100%" in page["identification"]
+    assert "long 14100% 39.8% to 100%" in page["conditions"]  # Its individual 1, on 4 tracks.
+    with pytest.raises(RangeguardError, match="a requirement needs labels"):
+        page_of(rejector, data[120:], require=require)
+
+
 def test_only_bad_rows(page_of, rejector):
     with pytest.raises(RangeguardError, match=r"row 0 .* is all zero"):
         page_of(rejector, np.zeros((3, rejector.cells)))
@@ -132,7 +153,7 @@ def test_browser_shows_and_prints_the_page(page, tmp_path):
         *("--disable-background-networking", "--disable-component-update"),
         *["--no-sandbox"] * (os.geteuid() == 0),
         f"--user-data-dir={tmp_path / 'profile'}",
-        "--window-size=1300,2400",
+        "--window-size=1300,3400",
         f"--screenshot={tmp_path / 'page.png'}",
         f"--print-to-pdf={tmp_path / 'page.pdf'}",
     ]
@@ -141,6 +162,7 @@ def test_browser_shows_and_prints_the_page(page, tmp_path):
     )
     pixels = np.asarray(Image.open(tmp_path / "page.png").convert("RGB"))
     # The confusion matrix and the bars are drawn, and the long name stays out of the margin.
-    assert (pixels == (0xD9, 0x54, 0x1E)).all(axis=2).sum() > 2000
+    assert (pixels[100:] == (0x1F, 0x6A, 0xA5)).all(axis=2).sum() > 20_000
+    assert (pixels == (0xD9, 0x54, 0x1E)).all(axis=2).sum() > 1000
     assert len(np.unique(pixels[:-200, 1200:1270].reshape(-1, 3), axis=0)) == 1
     assert 4 <= (tmp_path / "page.pdf").read_bytes().count(b"/Type /Page\n") <= 9

@@ -113,6 +113,7 @@ class Calibrator:
             "p_value": p_value,
             "unknown": unknown,
             "set_aside": set_aside,
+            "clarity": clarity,
             "weight": np.where(np.equal(reason, JUDGED), weight, 0.0),
             "type": shortlist[:, 0],
             "shortlist": shortlist,

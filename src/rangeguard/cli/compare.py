@@ -1,7 +1,6 @@
 """The command that shows what changes between two models."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
 from pathlib import Path
 from textwrap import shorten
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,22 +8,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from rangeguard.cli.arguments import AspectError, ByTrack, Data
-from rangeguard.cli.evaluation import AllowBad
+from rangeguard.cli.evaluation import AllowBad, note_unlabelled
 from rangeguard.cli.printing import note, say
 from rangeguard.cli.reading import with_read_options
-from rangeguard.cli.tables import AsJson, print_json, table
+from rangeguard.cli.tables import AsJson, print_json, public_fields, table
 from rangeguard.core.progress import show_progress
 from rangeguard.core.wording import counted, percent
 
 if TYPE_CHECKING:
     from rangeguard.library import Comparison
 
-_FIGURES = {
-    "False alarms": "false_alarms",
-    "Unknowns caught": "unknowns_caught",
-    "Right type": "right_type",
-    "AUC": "auc",
-}
+_FIGURES = ("false_alarms", "unknowns_caught", "right_type", "auc")
 _STANDINGS = {
     (True, True): "known",
     (False, False): "unknown",
@@ -63,15 +57,19 @@ def compare(
     for path, rejector in ((model, first), (model2, second)):
         if learnt := len(rejector.model_.learnt_rows(profiles)):
             note(f"{path} has learnt {learnt:,} of these profiles, which flatters it")
+    unit = "track" if by_track else "profile"
+    note_unlabelled(profiles.source, result.unlabelled, unit)
     if as_json:
-        print_json({"changed": result.changed, **asdict(result)})
+        print_json({"changed": result.changed, **public_fields(result)})
     else:
-        for line in _lines(result, "track" if by_track else "profile"):
+        for line in _lines(result, unit):
             say(line)
 
 
 def _lines(result: "Comparison", unit: str) -> Iterator[str]:
+    from rangeguard.cli.evaluation_text import rate_cells
     from rangeguard.core.text import listing
+    from rangeguard.metrics.evaluation import FIGURES
 
     for heading, types in (("added", result.types_added), ("removed", result.types_removed)):
         if types:
@@ -87,11 +85,12 @@ def _lines(result: "Comparison", unit: str) -> Iterator[str]:
         yield from table(lines, "<><")
     if result.before and result.after:
         yield ""
+        both = result.before.rates, result.after.rates
         figures = [
-            (heading, *(percent(getattr(each, name)) for each in (result.before, result.after)))
-            for heading, name in _FIGURES.items()
+            (FIGURES[name].title, *rate_cells(both[0], name), *rate_cells(both[1], name))
+            for name in _FIGURES
         ]
-        yield from table([("", "Before", "After"), *figures], "<>>")
+        yield from table([("", "Before", "", "After", ""), *figures], "<><><")
     yield ""
     yield from _type_lines(result, unit)
 

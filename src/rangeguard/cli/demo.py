@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rangeguard.cli.evaluation import describe_evaluation
+from rangeguard.cli.acceptance import outcome_lines
 from rangeguard.cli.printing import describe_model, say
 from rangeguard.cli.simulate import Folder
 from rangeguard.cli.tables import table
@@ -13,10 +14,12 @@ from rangeguard.core.files import atomic_write, own_files
 from rangeguard.core.progress import show_progress
 
 if TYPE_CHECKING:
+    from numpy.random import Generator
+
     from rangeguard.core.profiles import Profiles
     from rangeguard.rejector import Rejector
 
-PER_TYPE = 200
+PER_TYPE, TRACK_LENGTH = 200, 10
 KNOWN_TYPES = [
     "business-jet",
     "fighter",
@@ -27,12 +30,20 @@ KNOWN_TYPES = [
 ]
 STRETCHED_TYPE, STRETCH = "regional-jet", 1.04
 FAINT_TYPE, FAINT_SNR_DB, FAINT_PROFILES = "fighter", -3.0, 20
-EMPTY_WINDOWS = 30
+EMPTY_WINDOWS_PER_KIND = 10
+SISTER_TYPE, SISTER_PROFILES = "business-jet", 20
+LIBRARY_PITCH_DEG, TRIAL_PITCH_DEG = (2, 4), (2, 6)
+REQUIREMENTS = "false_alarms<=0.1,caught>=0.8,right_type>=0.9"
+# Two known types that are hard to tell apart, so that some answers are unsure.
+TWIN_TYPE, TWIN_STRETCH = "fighter", 1.05
+CATEGORY_LENGTHS_M = {"light": 20, "medium": 30, "heavy": 50}
 
 
 def demo(output: Folder = Path("rangeguard-demo")) -> None:
     """Simulate, fit, score and report, with no input."""
+    from rangeguard.cli.evaluation_text import figure_lines
     from rangeguard.io import write_native
+    from rangeguard.metrics import parse_requirements
     from rangeguard.rejector import Rejector
     from rangeguard.report import examine
     from rangeguard.report.rejector_page import write_findings
@@ -41,7 +52,7 @@ def demo(output: Folder = Path("rangeguard-demo")) -> None:
     names = ["library.npz", "test.npz", "model.rg", "scores.csv", "report.html"]
     with own_files(output, names), show_progress():
         library, cases = _recordings()
-        test = _joined(list(cases.values()))
+        test = _joined(list(cases.values()), "test.npz")
         rejector = Rejector().fit(library)
         write_native(library, output / "library.npz")
         write_native(test, output / "test.npz")
@@ -49,13 +60,15 @@ def demo(output: Folder = Path("rangeguard-demo")) -> None:
         with atomic_write(output / "scores.csv") as file:
             write_scores(rejector, [test], file)
         findings = examine(rejector, test)
-        write_findings(findings, output / "report.html")
+        verdicts = findings.outcomes(parse_requirements(REQUIREMENTS))
+        write_findings(findings, output / "report.html", verdicts)
         outcomes = list(_outcomes(rejector, cases))
     say(f"Simulated aircraft: {len(rejector.types)} types are known.")
     describe_model(rejector, output / "model.rg")
     say("")
     assert findings.evaluation is not None
-    describe_evaluation(findings.evaluation)
+    for line in (*figure_lines(findings.evaluation), "", *outcome_lines(verdicts)):
+        say(line)
     say("")
     for line in table(outcomes, "<><<"):
         say(line)
@@ -68,46 +81,77 @@ def _recordings() -> tuple["Profiles", dict[str, "Profiles"]]:
     import numpy as np
 
     from rangeguard.signal.clutter import empty_windows, with_noise
-    from rangeguard.simulate import FLEETS, simulate
-
-    def of(data: "Profiles", *types: str) -> "Profiles":
-        return data[np.isin(data.columns["labels"], types)]
+    from rangeguard.simulate import FLEETS
 
     rng = np.random.default_rng(0)
-    train, test = simulate("aircraft", per_type=PER_TYPE)
-    # Finer cells, passed off as the usual ones, show the same airframe a little longer.
-    bandwidth_hz = STRETCH * FLEETS["aircraft"].radar.bandwidth_hz
-    finer = simulate("aircraft", per_type=PER_TYPE // 2, seed=1, bandwidth_hz=bandwidth_hz)[1]
-    finer = finer.replace(cell_m=test.cell_m)
-    longer, faint = of(finer, STRETCHED_TYPE), of(test, FAINT_TYPE)[:FAINT_PROFILES]
-    windows = np.concatenate(empty_windows(EMPTY_WINDOWS // 3, test.cells, rng))
-    known = of(test, *KNOWN_TYPES)
-    return of(train, *KNOWN_TYPES), {
-        "Known types": known[~np.isin(known.columns["tracks"], faint.columns["tracks"])],
-        "Other types": test[~np.isin(test.columns["labels"], KNOWN_TYPES)],
+
+    def known(pitch_deg: tuple[float, float]) -> "Profiles":
+        twin = _flown([TWIN_TYPE], PER_TYPE, rng, pitch_deg, stretch=TWIN_STRETCH)
+        twin = twin.replace(labels=[f"{TWIN_TYPE}-mk2"] * len(twin))
+        return _joined([_flown(KNOWN_TYPES, PER_TYPE, rng, pitch_deg), twin], "library.npz")
+
+    library = known(LIBRARY_PITCH_DEG)
+    others = sorted({*FLEETS["aircraft"].types} - {*KNOWN_TYPES})
+    longer = _flown([STRETCHED_TYPE], PER_TYPE // 2, rng, stretch=STRETCH)
+    windows = np.concatenate(empty_windows(EMPTY_WINDOWS_PER_KIND, library.cells, rng))
+    faint, empty = (_flown([FAINT_TYPE], count, rng) for count in (FAINT_PROFILES, len(windows)))
+    blank = [""] * len(empty)
+    return library, {
+        "Known types": known(TRIAL_PITCH_DEG),
+        f"A second {SISTER_TYPE}": _flown([SISTER_TYPE], SISTER_PROFILES, rng, airframe=1),
+        "Other types": _flown(others, PER_TYPE, rng),
         f"A look-alike, {STRETCH - 1:.0%} longer": longer.replace(
             labels=[f"stretched-{STRETCHED_TYPE}"] * len(longer)
         ),
         f"A faint {FAINT_TYPE}, at {FAINT_SNR_DB:g} dB": faint.replace(
             profiles=with_noise(faint.profiles, (FAINT_SNR_DB, FAINT_SNR_DB), rng)
         ),
-        "Empty windows": test[: len(windows)].replace(
-            profiles=windows, labels=["nothing"] * len(windows)
+        "Empty windows": empty.replace(
+            profiles=windows, labels=["nothing"] * len(empty), individuals=blank, categories=blank
         ),
     }
 
 
-def _joined(parts: list["Profiles"]) -> "Profiles":
+def _flown(
+    types: list[str],
+    per_type: int,
+    rng: "Generator",
+    pitch_deg: tuple[float, float] = TRIAL_PITCH_DEG,
+    airframe: int = 0,
+    stretch: float = 1.0,
+) -> "Profiles":
+    """Passes of one airframe of each type, with its number and its category."""
+    from rangeguard.core.profiles import Profiles
+    from rangeguard.simulate.aircraft import AIRCRAFT, AIRFRAMES
+    from rangeguard.simulate.fleet import Campaign
+    from rangeguard.simulate.recording import record
+
+    def category(label: str) -> str:
+        return next(n for n, most in CATEGORY_LENGTHS_M.items() if AIRFRAMES[label].length_m < most)
+
+    # Finer cells, passed off as the usual ones, show the same airframe a little longer.
+    radar = replace(AIRCRAFT.radar, bandwidth_hz=stretch * AIRCRAFT.radar.bandwidth_hz)
+    fleet = replace(AIRCRAFT, types=tuple(types), radar=radar)
+    campaign = Campaign([airframe], pitch_deg, logs_elevation=True)
+    seen = record(fleet, campaign, per_type, TRACK_LENGTH, 0, rng, "Simulating aircraft")
+    return Profiles(seen.samples, **seen.known).replace(
+        cell_m=AIRCRAFT.radar.cell_m,
+        individuals=[f"no. {airframe + 1}"] * len(seen.samples),
+        categories=list(map(category, seen.known["labels"])),
+    )
+
+
+def _joined(parts: list["Profiles"], source: str) -> "Profiles":
     """One data set, in which no two parts share a track."""
     import numpy as np
 
     from rangeguard.core.profiles import concatenate
 
     renamed = [
-        part.replace(tracks=np.char.add(f"{number}-", part.columns["tracks"]), individuals=None)
+        part.replace(tracks=np.char.add(f"{number}-", part.columns["tracks"]))
         for number, part in enumerate(parts)
     ]
-    return concatenate(renamed, "test.npz")
+    return concatenate(renamed, source)
 
 
 def _outcomes(rejector: "Rejector", cases: dict[str, "Profiles"]) -> Iterator[tuple[str, ...]]:

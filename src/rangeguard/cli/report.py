@@ -7,7 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
-from rangeguard.cli.arguments import AspectError, Data, ModelFile, check_output
+from rangeguard.cli.acceptance import Require, exit_unless_met, outcome_lines
+from rangeguard.cli.arguments import AspectError, ByTrack, Coverage, Data, ModelFile, check_output
+from rangeguard.cli.evaluation import note_unlabelled
 from rangeguard.cli.printing import note, say
 from rangeguard.cli.reading import with_read_options
 from rangeguard.core.errors import RangeguardError
@@ -28,7 +30,10 @@ def report(
             "1=Su-57, or 1,3=Su-57 to join two. Repeat it for each type.",
         ),
     ] = None,
+    by_track: ByTrack = False,
     aspect_error: AspectError = None,
+    coverage: Coverage = 0.99,
+    require: Require = None,
 ) -> None:
     """Write one self-contained HTML page of results."""
     wanted = _parse_groups(save_group or [])
@@ -38,8 +43,10 @@ def report(
     ]
 
     from rangeguard.io import read, write_native
+    from rangeguard.metrics import parse_requirements
     from rangeguard.rejector import Rejector
 
+    requirements = parse_requirements(*require or [])
     for path in (output, *paths):
         check_output(path, data, reading, model)
     rejector = Rejector.load(model)
@@ -50,13 +57,18 @@ def report(
     from rangeguard.report import examine, new_type
     from rangeguard.report.rejector_page import write_findings
 
-    findings = examine(rejector, profiles, aspect_error=aspect_error)
+    findings = examine(
+        rejector, profiles, by_track=by_track, aspect_error=aspect_error, coverage=coverage
+    )
+    outcomes = findings.outcomes(requirements)
     new_types = [new_type(findings, numbers, name) for numbers, name in wanted]
-    write_findings(findings, output)
+    write_findings(findings, output, outcomes)
     if findings.bad_rows:
         note(f"bad profiles: {len(findings.bad_rows):,}; the page lists them")
-    rejected = int(findings.decisions.unknown.sum())
-    say(f"Wrote {output}: {rejected:,} of {len(findings.data):,} profiles are unknown")
+    if findings.evaluation:
+        note_unlabelled(profiles.source, findings.evaluation.unlabelled, findings.unit)
+    rejected = findings.trials.decisions.unknown
+    say(f"Wrote {output}: {rejected.sum():,} of {len(rejected):,} {findings.unit}s are unknown")
     for path, new in zip(paths, new_types, strict=True):
         write_native(new, path)
         say(f"Wrote {path}: {len(new):,} profiles")
@@ -65,6 +77,9 @@ def report(
         options = [] if rejector.types else ["--labels", "none"]
         arguments = shlex.join(map(str, [model, *paths, *options]))
         say(f"To add them: rangeguard enroll {arguments} -o NEW_MODEL")
+    for line in outcome_lines(outcomes):
+        say(line)
+    exit_unless_met(outcomes)
 
 
 def _parse_groups(requests: list[str]) -> list[tuple[list[int], str]]:

@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from typing import Annotated
+from dataclasses import fields
+from typing import Annotated, Any
 
 import typer
 
@@ -18,4 +19,8 @@ def table(rows: Sequence[Sequence[str]], alignment: str) -> Iterator[str]:
 
 
 def print_json(result: object) -> None:
-    typer.echo(json.dumps(result))
+    typer.echo(json.dumps(result, default=public_fields))
+
+
+def public_fields(record: Any) -> dict[str, Any]:
+    return {each.name: getattr(record, each.name) for each in fields(record) if each.name[0] != "_"}

@@ -49,6 +49,8 @@ class Decisions:
     """That of a candidate."""
     weight: Array | float = 1.0
     """How much evidence the entry holds, in judged windows."""
+    clarity: Array | float = np.nan
+    """A profile's height above its noise, in dB. A track has none."""
 
     @classmethod
     def of(
@@ -69,6 +71,7 @@ class Decisions:
             **{name: verdict[name] for name in same},
             label=np.append(types, "")[verdict["type"]],
             category=np.append(categories, "")[verdict["category"]],
+            clarity=verdict.get("clarity", np.nan),
             types=types,
             tracks=tracks,
         )

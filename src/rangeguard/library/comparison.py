@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rangeguard.core.decisions import Decisions
 from rangeguard.core.profiles import Array
 from rangeguard.core.sampling import rows_by_type
-from rangeguard.metrics import Evaluation, as_applied, blocks_of, measure, true_labels
+from rangeguard.metrics.evaluation import Evaluation, has_labels, measure
+from rangeguard.metrics.trials import Trials
 from rangeguard.rejector import Data, Rejector
 
 Names = list[int] | list[str]
@@ -41,6 +41,8 @@ class Comparison:
     """Accepted by both models, as different types."""
     is_labelled: bool
     """If not, `per_type` goes by the first model's closest type."""
+    unlabelled: int
+    """How many of labelled data had an empty label. They count in no type and no rate."""
     per_type: list[TypeChange]
     before: Evaluation | None
     after: Evaluation | None
@@ -78,14 +80,20 @@ def compare(
     (['MQ-9'], [17, 204])
     """
     data = first.respelled(data)
-    old, new = (
-        each.decide(data, by_track=by_track, allow_bad=allow_bad, aspect_error=aspect_error)
-        for each in (first, second)
-    )
+    is_labelled = has_labels(data)
+
+    def tried(rejector: Rejector) -> tuple[Trials, Evaluation | None]:
+        own = rejector.respelled(data)
+        decisions = rejector.decide(own, allow_bad=allow_bad, aspect_error=aspect_error)
+        model = rejector.model_for(own, aspect_error)
+        trials = Trials.of(model, own, decisions, by_track)
+        return trials, measure(model, trials) if is_labelled and rejector.types else None
+
+    (earlier, before), (later, after) = tried(first), tried(second)
+    old, new, blocks = earlier.decisions, later.decisions, later.groups
     names = np.arange(len(old)) if old.tracks is None else old.tracks
-    is_labelled = data.labels is not None
-    labels = true_labels(second.respelled(data), old) if is_labelled else old.label
-    blocks = np.arange(len(old)) if by_track else blocks_of(data)
+    labels = later.labels if is_labelled else old.label
+    is_counted = later.is_labelled | (not is_labelled)
     moves = new.unknown.astype(int) - old.unknown
     spellings = [{name.casefold() for name in each.types} for each in (first, second)]
 
@@ -102,13 +110,6 @@ def compare(
             bool(totals.sum() ** 2 > 4 * (totals @ totals)),
         )
 
-    def measured(rejector: Rejector, decisions: Decisions) -> Evaluation | None:
-        if not (is_labelled and rejector.types):
-            return None
-        return measure(
-            as_applied(rejector, data, aspect_error), rejector.respelled(data), decisions
-        )
-
     is_renamed = ~old.unknown & ~new.unknown & (old.label != new.label)
     return Comparison(
         count=len(old),
@@ -118,7 +119,8 @@ def compare(
         newly_accepted=names[moves < 0].tolist(),
         renamed=names[is_renamed & bool(first.types and second.types)].tolist(),
         is_labelled=is_labelled,
-        per_type=[of_type(rows) for rows in rows_by_type(labels)],
-        before=measured(first, old),
-        after=measured(second, new),
+        unlabelled=int(np.sum(~is_counted)),
+        per_type=[of_type(rows) for rows in rows_by_type(labels) if is_counted[rows[0]]],
+        before=before,
+        after=after,
     )

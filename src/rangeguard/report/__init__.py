@@ -3,6 +3,8 @@
 from rangeguard.report.candidates import candidate_groups, new_type
 from rangeguard.report.decision_figures import (
     plot_aspect_errors,
+    plot_breakdown,
+    plot_confidence,
     plot_confusion,
     plot_novelty,
     plot_roc,
@@ -26,6 +28,8 @@ __all__ = [
     "new_type",
     "plot_aspect_errors",
     "plot_attention",
+    "plot_breakdown",
+    "plot_confidence",
     "plot_confusion",
     "plot_coverage",
     "plot_expected_catch",

@@ -3,47 +3,70 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import NullFormatter, PercentFormatter
 
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array
-from rangeguard.metrics import roc
+from rangeguard.metrics import Rate
+from rangeguard.metrics.breakdowns import CONDITIONS
 from rangeguard.report.findings import Findings
-from rangeguard.report.style import INK, KNOWN, MUTED, UNKNOWN, legend_above, plain
+from rangeguard.report.style import INK, KNOWN, MISNAMED, MUTED, UNKNOWN, legend_above, plain
 
 MOST_UNKNOWN_ROWS = 12
+FEWEST_PER_MARK = 5
 MOST_NAMED_TYPES, MOST_NUMBERED_TYPES = 50, 16
-FEWEST_PER_SECTOR = 5
+# Each rate is drawn as its errors, so that low is good for all: its name, whether the errors are
+# its complement, its colour, and a marker that tells it apart without colour.
+_ERRORS = {
+    "false_alarms": ("false alarms", False, KNOWN, "o"),
+    "unknowns_caught": ("unknowns missed", True, UNKNOWN, "s"),
+    "right_type": ("wrong type", True, MISNAMED, "^"),
+    "rejected": ("rejected", False, UNKNOWN, "o"),
+}
+_NEEDS = {
+    "snr_db": "noise levels that vary",
+    "aspect_deg": "aspect angles that vary",
+    "elevation_deg": "elevations that vary",
+}
 
 
 def plot_roc(ax: Axes, findings: Findings) -> None:
-    """Unknowns caught against false alarms over all thresholds, with the model's own marked."""
-    result, is_unknown = findings.evaluation, findings.is_unknown
-    if result is None or result.auc is None or is_unknown is None:
+    """Unknowns caught against false alarms, on a log axis, and the model's own with intervals."""
+    result = findings.evaluation
+    if result is None or result.auc is None:
         raise _lacks(findings, "an ROC curve needs labelled known and unknown targets")
-    curve = np.array(roc(findings.decisions.novelty, is_unknown))
-    false_alarms, caught = curve[:, np.linspace(0, curve.shape[1] - 1, 1000).astype(int)]
-    ax.fill_between(false_alarms, caught, color=KNOWN, alpha=0.08, linewidth=0)
-    ax.plot(false_alarms, caught, color=KNOWN, linewidth=2, clip_on=False, label="this model")
-    ax.plot([0, 1], [0, 1], ":", color=MUTED, linewidth=1, label="guessing")
-    point = np.array([[result.false_alarms], [result.unknowns_caught]])
-    ax.plot(*point, "o", color=UNKNOWN, markersize=8, mec="w", clip_on=False, label="threshold")
-    ax.set(xlim=(0, 1), ylim=(0, 1), xlabel="False alarms", ylabel="Unknowns caught")
-    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    alarms, catch = result.rates["false_alarms"], result.rates["unknowns_caught"]
+    # A rate of zero has no place on the axis, and is drawn at its end.
+    least = min(0.5 / alarms.count, 0.01)
+    false_alarms, caught = np.array(result.roc_curve).T
+    curve = false_alarms.clip(least), caught
+    ax.fill_between(*curve, step="post", color=KNOWN, alpha=0.08, linewidth=0)
+    ax.step(*curve, where="post", color=KNOWN, linewidth=2, clip_on=False, label="any threshold")
+    ax.plot(*[np.geomspace(least, 1)] * 2, ":", color=MUTED, linewidth=1, label="guessing")
+    across = max(alarms.value, least)
+    ax.hlines(catch.value, max(alarms.low, least), alarms.high, UNKNOWN, linewidth=1.2, zorder=3)
+    ax.vlines(across, catch.low, catch.high, UNKNOWN, linewidth=1.2, zorder=3)
+    ax.plot(across, catch.value, "o", color=UNKNOWN, mec="w", clip_on=False, zorder=4, label="here")
+    ax.set(xscale="log", xlim=(least, 1), ylim=(0, 1))
+    ax.set(xlabel="False alarms (Pfa)", ylabel="Unknowns caught (Pd)")
+    ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+    ax.xaxis.set_minor_formatter(NullFormatter())
     ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.grid()
     legend_above(ax)
 
 
 def plot_novelty(ax: Axes, findings: Findings) -> None:
     """Histograms of novelty, with the threshold and the held-out profiles that set it."""
-    novelty, is_unknown = findings.decisions.novelty, findings.is_unknown
+    novelty, is_known = findings.decisions.novelty, findings.is_known
     held_out, threshold = (
         findings.rejector.model_.calibrator.conformal.novelty,
         findings.rejector.threshold,
     )
     sets = [("this data", novelty, MUTED)]
-    if is_unknown is not None:
-        sets = [("known", novelty[~is_unknown], KNOWN), ("unknown", novelty[is_unknown], UNKNOWN)]
+    if is_known is not None:
+        strangers = novelty[findings.is_unknown]
+        sets = [("known", novelty[is_known], KNOWN), ("unknown", strangers, UNKNOWN)]
     finite = np.r_[novelty[np.isfinite(novelty)], threshold].astype(float)
     low, high = np.quantile(np.r_[finite, held_out], [0.002, 0.995])
     high = max(high, threshold + (threshold - low) / 10)
@@ -71,26 +94,25 @@ def plot_novelty(ax: Axes, findings: Findings) -> None:
 def confusion(findings: Findings) -> tuple[list[str], Array]:
     """The true types, the library's first, and how many of each got each answer.
 
-    The columns are the library's types, then "unknown". The rarest of many unknown types share
-    the last row.
+    The columns are the library's types, then "unknown". The rarest of many unknown types share a
+    row, and if there are several, the last row is their sum.
     """
-    labels, types = findings.data.labels, findings.rejector.types
-    if labels is None or not types:
+    if (result := findings.evaluation) is None:
         raise _lacks(findings, "a confusion matrix needs labels in the data and in the library")
-    decisions = findings.decisions
-    answers = np.where(decisions.unknown, len(types), np.searchsorted(types, decisions.label))
-    names, truths = np.unique(labels, return_inverse=True)
-    counts = np.zeros((len(names), len(types) + 1), int)
-    np.add.at(counts, (truths, answers), 1)
-    is_known = np.isin(names, types)
-    unknown = np.flatnonzero(~is_known)
-    unknown = unknown[np.argsort(-counts[unknown].sum(axis=1), kind="stable")]
-    pooled = unknown[MOST_UNKNOWN_ROWS - 1 :] if len(unknown) > MOST_UNKNOWN_ROWS else unknown[:0]
-    shown = np.r_[np.flatnonzero(is_known), np.setdiff1d(unknown, pooled)]
-    if not len(pooled):
-        return names[shown].tolist(), counts[shown]
-    rest = f"{len(pooled):,} more types"
-    return [*names[shown].tolist(), rest], np.vstack([counts[shown], counts[pooled].sum(axis=0)])
+    types, counts = findings.rejector.types, np.array(result.confusion.counts)
+    rows = [(name, row) for name, row in zip(types, counts, strict=False) if row.any()]
+    strangers = [each for each in result.per_type if not each.known]
+    commonest = sorted(strangers, key=lambda each: -each.count)
+    shown = commonest[: MOST_UNKNOWN_ROWS - 1] if len(strangers) > MOST_UNKNOWN_ROWS else commonest
+    rest = counts[-1]
+    for each in sorted(shown, key=lambda each: each.label):
+        row = np.array([*(each.accepted_as.get(n, 0) for n in types), sum(each.reasons.values())])
+        rows, rest = [*rows, (each.label, row)], rest - row
+    if rest.any():
+        rows.append((f"{len(strangers) - len(shown):,} more types", rest))
+    if len(strangers) > 1:
+        rows.append(("all unknown", counts[-1]))
+    return [name for name, _ in rows], np.array([row for _, row in rows])
 
 
 def plot_confusion(ax: Axes, findings: Findings) -> None:
@@ -115,7 +137,11 @@ def plot_confusion(ax: Axes, findings: Findings) -> None:
     slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
     ax.set_xticks(columns, [answers[column] for column in columns], fontdict=slant)
     ax.get_xticklabels()[-1].set_fontweight("bold")
-    ax.set_yticks(range(len(names))[::step], map(plain, names[::step]))
+    named = range(len(names) - 1, -1, -step)[::-1]
+    ax.set_yticks(named, [plain(names[row]) for row in named])
+    if sum(name not in types for name in names) > 1:
+        ax.get_yticklabels()[-1].set_fontweight("bold")
+        ax.axhline(len(names) - 1.5, color="white", linewidth=2)
     ax.axvline(len(types) - 0.5, color=MUTED, linewidth=0.8)
     ax.axhline(sum(name in types for name in names) - 0.5, color=MUTED, linewidth=0.8)
     ax.set(xlabel="Answer", ylabel="True type")
@@ -123,37 +149,59 @@ def plot_confusion(ax: Axes, findings: Findings) -> None:
     ax.spines[:].set_visible(False)
 
 
-def plot_aspect_errors(ax: Axes, findings: Findings) -> None:
-    """False alarms and missed unknowns by sector of aspect; without labels, the share rejected."""
-    aspects, is_unknown = findings.data.aspect_deg, findings.is_unknown
-    if aspects is None or not has_aspects(findings):
-        raise _lacks(findings, "errors against aspect need aspect angles that vary")
-    rejected, has_angle = findings.decisions.unknown, np.isfinite(aspects)
-    curves = [("rejected", has_angle, rejected, UNKNOWN)]
-    if is_unknown is not None:
-        curves = [
-            ("false alarms", has_angle & ~is_unknown, rejected, KNOWN),
-            ("unknowns missed", has_angle & is_unknown, ~rejected, UNKNOWN),
-        ]
-    edges = np.histogram_bin_edges(aspects[has_angle], int(np.clip(has_angle.sum() // 60, 2, 18)))
-    for name, members, events, colour in curves:
-        if members.any():
-            totals = np.histogram(aspects[members], edges)[0]
-            counts = np.histogram(aspects[members & events], edges)[0]
-            rates = counts / np.where(totals < FEWEST_PER_SECTOR, np.nan, totals)
-            middles = (edges[1:] + edges[:-1]) / 2
-            ax.plot(middles, rates, "o-", color=colour, markersize=4, clip_on=False, label=name)
-    asked = findings.rejector.false_alarm
-    ax.axhline(asked, color=KNOWN, linestyle=":", linewidth=1, label="false alarms asked")
-    ax.set(xlabel="Aspect (degrees)", xlim=edges[[0, -1]], ylim=(0, min(1, ax.get_ylim()[1])))
+def plot_confidence(ax: Axes, findings: Findings) -> None:
+    """How often accepted known targets were named rightly, against the confidence claimed."""
+    if not (findings.evaluation and (bands := findings.evaluation.identification.confidence)):
+        raise _lacks(findings, "confidence against truth needs accepted known targets with labels")
+    claimed, right = [each.claimed for each in bands], [each.right_type for each in bands]
+    ax.plot([0, 1], [0, 1], ":", color=MUTED, linewidth=1, label="as claimed")
+    _with_intervals(ax, np.array(claimed), _limits(right), KNOWN, "o", "measured")
+    ax.set(xlim=(min(0.45, *claimed) - 0.05, 1.01), ylim=(0, 1))
+    ax.set(xlabel="Confidence claimed", ylabel="Right type")
+    ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     ax.grid(axis="y")
     legend_above(ax)
 
 
-def has_aspects(findings: Findings) -> bool:
-    aspects = findings.data.aspect_deg
-    return aspects is not None and len(np.unique(aspects[np.isfinite(aspects)])) > 1
+def plot_breakdown(ax: Axes, findings: Findings, condition: str) -> None:
+    """Errors by "snr_db", "aspect_deg" or "elevation_deg"; without labels, the share rejected."""
+    slices = findings.breakdowns.get(condition, [])
+    if not slices or condition == "individual":
+        raise _lacks(findings, f"this figure needs {_NEEDS.get(condition, 'a numeric condition')}")
+    step = np.diff(np.mean([each.limits for each in slices if each.limits], axis=1)).min()
+    slices = [each for each in slices if each.count >= FEWEST_PER_MARK] or slices
+    limits = np.array([each.limits for each in slices])
+    middles = limits.mean(axis=1)
+    drawn = [name for name in _ERRORS if any(name in each.rates for each in slices)]
+    for number, name in enumerate(drawn):
+        label, is_complement, colour, marker = _ERRORS[name]
+        held = [at for at, each in enumerate(slices) if name in each.rates]
+        shares = _limits([slices[at].rates[name] for at in held])
+        places = middles[held] + (number - (len(drawn) - 1) / 2) * step / 5
+        _with_intervals(ax, places, 1 - shares if is_complement else shares, colour, marker, label)
+    ax.axhline(findings.rejector.false_alarm, color=KNOWN, linestyle=":", linewidth=1)
+    ax.set(xlabel=CONDITIONS[condition], xticks=np.unique(limits))
+    ax.set(xlim=(middles[0] - step / 2, middles[-1] + step / 2), ylim=(0, min(1, ax.get_ylim()[1])))
+    ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    ax.grid()
+    legend_above(ax)
+
+
+def plot_aspect_errors(ax: Axes, findings: Findings) -> None:
+    """`plot_breakdown` by sector of aspect."""
+    plot_breakdown(ax, findings, "aspect_deg")
+
+
+def _limits(rates: list[Rate]) -> Array:
+    return np.array([(each.value, each.low, each.high) for each in rates]).T
+
+
+def _with_intervals(
+    ax: Axes, places: Array, shares: Array, colour: str, marker: str, label: str
+) -> None:
+    ax.vlines(places, shares[1], shares[2], colour, linewidth=1.4, alpha=0.45)
+    ax.plot(places, shares[0], marker, color=colour, markersize=4.5, clip_on=False, label=label)
 
 
 def _lacks(findings: Findings, need: str) -> RangeguardError:

@@ -1,14 +1,20 @@
 """What a rejector makes of a data set: the one record that the figures and the page draw from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from rangeguard.core.decisions import NOVEL, Decisions
+from rangeguard.core.decisions import DEFAULT_COVERAGE, NOVEL, Decisions
+from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array, Profiles
-from rangeguard.metrics import Evaluation, as_applied, measure
+from rangeguard.metrics.breakdowns import Slice, breakdowns
+from rangeguard.metrics.evaluation import Evaluation, has_labels, measure
+from rangeguard.metrics.requirements import Outcome, Requirement
+from rangeguard.metrics.trials import Trials
 from rangeguard.rejector import Data, Rejector
+from rangeguard.signal.geometry import Geometry
 
 # t-SNE takes a few seconds for this many, and more points would only hide each other.
 MAP_POINTS = 800
@@ -25,19 +31,55 @@ class Findings:
     """Where each profile is in the data as given, from 0."""
     decisions: Decisions
     bad_rows: dict[int, str]
+    by_track: bool = False
+    """Whether `trials`, `evaluation` and `breakdowns` count tracks."""
+    coverage: float = DEFAULT_COVERAGE
+
+    @property
+    def unit(self) -> str:
+        return "track" if self.by_track else "profile"
+
+    @property
+    def has_truth(self) -> bool:
+        return self.data.labels is not None and bool(self.rejector.types)
+
+    @cached_property
+    def is_known(self) -> Array | None:
+        """Which profiles are truly of a library type; None unless both have labels."""
+        labels = self.data.columns["labels"] if self.has_truth else None
+        return None if labels is None else np.isin(labels, self.rejector.types)
 
     @cached_property
     def is_unknown(self) -> Array | None:
-        """Which profiles are truly outside the library; None unless both have labels."""
-        if self.data.labels is None or not self.rejector.types:
-            return None
-        return ~np.isin(self.data.labels, self.rejector.types)
+        """Which are truly outside the library. One with an empty label is neither."""
+        return None if self.is_known is None else ~self.is_known & (self.data.labels != "")
+
+    @cached_property
+    def trials(self) -> Trials:
+        model = self.rejector.model_
+        return Trials.of(model, self.data, self.decisions, self.by_track, self.coverage)
 
     @cached_property
     def evaluation(self) -> Evaluation | None:
-        return (
-            None if self.is_unknown is None else measure(self.rejector, self.data, self.decisions)
-        )
+        return measure(self.rejector.model_, self.trials, self.coverage) if self.has_truth else None
+
+    @cached_property
+    def breakdowns(self) -> dict[str, list[Slice]]:
+        """The evaluation's or, without one, the share `rejected` under each condition."""
+        if self.evaluation:
+            return self.evaluation.breakdowns
+        rejected = self.trials.decisions.unknown
+        return breakdowns(self.trials, {"rejected": (rejected, np.ones_like(rejected))})
+
+    def outcomes(self, requirements: Sequence[Requirement]) -> list[Outcome]:
+        if self.evaluation:
+            return [each.judge(self.evaluation) for each in requirements]
+        if requirements:
+            raise RangeguardError(
+                f"{self.data.source}: a requirement needs labels in the data and in the library; "
+                "name them with --labels, or leave it out"
+            )
+        return []
 
     @cached_property
     def feature_map(self) -> tuple[Array, Array]:
@@ -69,7 +111,14 @@ class Findings:
         return order[:count]
 
 
-def examine(rejector: Rejector, data: Data, *, aspect_error: float | None = None) -> Findings:
+def examine(
+    rejector: Rejector,
+    data: Data,
+    *,
+    by_track: bool = False,
+    aspect_error: float | None = None,
+    coverage: float = DEFAULT_COVERAGE,
+) -> Findings:
     """Decide on the data, as `Rejector.decide` does. Bad rows are listed, and count in no rate."""
     data = rejector.respelled(data)
     bad_rows = data.bad_rows()
@@ -77,8 +126,10 @@ def examine(rejector: Rejector, data: Data, *, aspect_error: float | None = None
         data.require_valid()
     rows = np.delete(np.arange(len(data)), list(bad_rows))
     good = data[rows] if bad_rows else data
-    decisions = rejector.decide(good, aspect_error=aspect_error)
-    return Findings(as_applied(rejector, good, aspect_error), good, rows, decisions, bad_rows)
+    good = good if has_labels(good) else good.replace(labels=None)
+    decisions = rejector.decide(good, aspect_error=aspect_error, coverage=coverage)
+    applied = rejector.for_field(**vars(Geometry.of(good, aspect_error)))
+    return Findings(applied, good, rows, decisions, bad_rows, by_track, coverage)
 
 
 def sample(count: int, most: int) -> Array:

@@ -75,9 +75,11 @@ def plot_feature_map(ax: Axes, findings: Findings) -> None:
 
 def _colouring(findings: Findings) -> list[tuple[str, Array, str]]:
     """Cool colours for the library's types and warm ones for others, while the colours last."""
-    labels, is_unknown, decisions = findings.data.labels, findings.is_unknown, findings.decisions
-    if labels is not None and is_unknown is not None:
-        sides = [("known types", ~is_unknown, COOL), ("unknown types", is_unknown, WARM)]
+    labels, decisions = findings.data.labels, findings.decisions
+    is_known, is_unknown = findings.is_known, findings.is_unknown
+    if labels is not None and is_known is not None and is_unknown is not None:
+        sides = [("known types", is_known, COOL), ("unknown types", is_unknown, WARM)]
+        sides.append(("no label", labels == "", [MUTED]))
     elif labels is not None:
         sides = [("all types", np.ones(len(labels), bool), COOL + WARM)]
     else:
@@ -93,7 +95,7 @@ def _colouring(findings: Findings) -> list[tuple[str, Array, str]]:
             entries.append((f"{len(names):,} {side}", members, colours[0]))
         else:
             pairs = zip(names, colours, strict=False)
-            entries += [(name, members & (labels == name), colour) for name, colour in pairs]
+            entries += [(n or "no label", members & (labels == n), colour) for n, colour in pairs]
     return entries
 
 

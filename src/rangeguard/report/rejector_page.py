@@ -1,8 +1,9 @@
 """The page that shows what a rejector makes of a data set."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import PurePath
 
@@ -11,11 +12,15 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from rangeguard.core.decisions import SET_ASIDE
+from rangeguard.core.decisions import DEFAULT_COVERAGE, SET_ASIDE
+from rangeguard.core.errors import RangeguardError
 from rangeguard.core.files import StrPath
 from rangeguard.core.profiles import Array
 from rangeguard.core.text import spans
 from rangeguard.library import audit
+from rangeguard.metrics.evaluation import FIGURES, Evaluation
+from rangeguard.metrics.requirements import Outcome, Requirement
+from rangeguard.metrics.trials import learnt_share
 from rangeguard.model.summary import summary
 from rangeguard.rejector import Data, Rejector
 from rangeguard.report import decision_figures, library_figures, method_figures, profile_figures
@@ -61,21 +66,31 @@ class SetAside:
 
 
 def write_report(
-    rejector: Rejector, data: Data, path: StrPath, *, aspect_error: float | None = None
+    rejector: Rejector,
+    data: Data,
+    path: StrPath,
+    *,
+    by_track: bool = False,
+    aspect_error: float | None = None,
+    coverage: float = DEFAULT_COVERAGE,
+    require: Sequence[Requirement] = (),
 ) -> None:
     """Write one self-contained HTML page on how the rejector does on the data.
 
-    `aspect_error` is as in `Rejector.decide`.
+    `require` comes from `metrics.parse_requirements`. The rest is as in `Rejector.decide`.
     """
-    write_findings(examine(rejector, data, aspect_error=aspect_error), path)
+    findings = examine(
+        rejector, data, by_track=by_track, aspect_error=aspect_error, coverage=coverage
+    )
+    write_findings(findings, path, findings.outcomes(require))
 
 
-def write_findings(findings: Findings, path: StrPath) -> None:
+def write_findings(findings: Findings, path: StrPath, outcomes: Sequence[Outcome] = ()) -> None:
     rejector, data, decisions = findings.rejector, findings.data, findings.decisions
     bad_rows = defaultdict(list)
     for row, cause in findings.bad_rows.items():
         bad_rows[cause].append(row)
-    digest = data.digest()
+    answers = findings.trials.decisions
     groups = candidate_groups(findings)
     write_page(
         "report.html",
@@ -85,12 +100,18 @@ def write_findings(findings: Findings, path: StrPath) -> None:
         source=PurePath(data.source).name if ", " not in data.source else data.source,
         count=len(data),
         rejected=int(decisions.unknown.sum()),
+        unit=findings.unit,
+        answered=len(answers),
+        answer_reasons=Counter(answers.reason[answers.unknown].tolist()),
         result=findings.evaluation,
+        by_unit=_by_unit(findings),
+        outcomes=outcomes,
+        breakdowns=findings.breakdowns,
+        FIGURES=FIGURES,
         is_labelled=data.labels is not None,
         has_tracks=data.tracks is not None,
-        was_seen=2 * len(rejector.model_.learnt_rows(data)) > len(data)
-        or any(entry["sha256"] == digest for entry in rejector.model_.provenance),
-        mismatches=rejector.check(data),
+        learnt_share=learnt_share(rejector.model_, data),
+        mismatches=rejector.check(data, aspect_error=rejector.model_.geometry.aspect_error),
         bad_count=len(findings.bad_rows),
         bad_rows={cause: spans(rows) for cause, rows in bad_rows.items()},
         tally=_tally(findings),
@@ -108,10 +129,21 @@ def write_findings(findings: Findings, path: StrPath) -> None:
     )
 
 
+def _by_unit(findings: Findings) -> list[Evaluation]:
+    """The evaluation by profile, and that by track if the data and the model allow it."""
+    found = []
+    for by_track in (False, True):
+        own = findings if by_track == findings.by_track else replace(findings, by_track=by_track)
+        with suppress(RangeguardError):
+            found.append(own.evaluation)
+    return [each for each in found if each]
+
+
 def _tally(findings: Findings) -> list[tuple[str, int, int]]:
-    """Profiles and rejections for each label or, without labels, for each closest type."""
-    labels, decisions = findings.data.labels, findings.decisions
-    names, numbers = np.unique(decisions.label if labels is None else labels, return_inverse=True)
+    """Decisions and rejections for each label or, without labels, for each closest type."""
+    decisions = findings.trials.decisions
+    labels = decisions.label if findings.data.labels is None else findings.trials.labels
+    names, numbers = np.unique(labels, return_inverse=True)
     rejected = np.bincount(numbers, decisions.unknown).astype(int)
     return list(zip(names.tolist(), np.bincount(numbers).tolist(), rejected.tolist(), strict=True))
 
@@ -128,8 +160,12 @@ def _decision_figures(findings: Findings) -> dict[str, Markup]:
         figures["confusion"] = _single(
             decision_figures.plot_confusion, FULL_WIDTH, height, findings
         )
-    if decision_figures.has_aspects(findings):
-        figures["aspect"] = _single(decision_figures.plot_aspect_errors, FULL_WIDTH, 2.4, findings)
+    if result and result.identification.confidence:
+        figures["confidence"] = _single(decision_figures.plot_confidence, HALF_WIDTH, 2.8, findings)
+    for condition in findings.breakdowns.keys() - {"individual"}:
+        figures[condition] = _single(
+            decision_figures.plot_breakdown, HALF_WIDTH, 2.5, findings, condition
+        )
     return figures
 
 
@@ -197,7 +233,7 @@ def _novel_profile(findings: Findings, index: int) -> NovelProfile:
     data, decisions = findings.data, findings.decisions
     return NovelProfile(
         int(findings.rows[index]),
-        None if data.labels is None else str(data.labels[index]),
+        None if data.labels is None else str(data.labels[index]) or None,
         str(decisions.label[index]),
         float(decisions.novelty[index]),
         bool(decisions.unknown[index]),

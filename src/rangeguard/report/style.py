@@ -9,6 +9,7 @@ from rangeguard.core.text import printable
 INK, MUTED, FAINT = "#1b2733", "#5f6c79", "#dfe4ea"
 # Blue and orange stay apart for colour-blind readers.
 KNOWN, UNKNOWN = "#1f6aa5", "#d9541e"
+MISNAMED = "#5a4a9c"
 MARKED = "#fdeab8"
 COOL = ["#1f6aa5", "#2a9d8f", "#7b68c4", "#5bb4e5", "#6a994e", "#24385b", "#8d99ae", "#8fd0b4"]
 WARM = ["#d9541e", "#e9a820", "#b5174b", "#f28fb1", "#8a5a2b", "#c45ec4", "#f4a582", "#6b1d1d"]
