@@ -160,3 +160,11 @@ def test_the_export_never_accepts_a_bad_profile(fitted, library, tmp_path):
     unknown, kind = session.run(["unknown", "type"], {"profiles": profiles})
     assert unknown.tolist() == [True] * 4 + [False]
     assert kind[:4].tolist() == [-1] * 4
+
+
+def test_a_file_of_format_2_keeps_its_scores_at_another_elevation():
+    """The novelty that release 0.2.0 gave these profiles at 40 degrees."""
+    folder = FORMAT_1.with_name("format-2")
+    steep = Profiles(np.load(folder / "expected.npz")["profiles"][:3], elevation_deg=[40, 40, 15])
+    found = Rejector.load(folder / "match.rg").decide(steep).novelty
+    assert found == pytest.approx([5.4457, 5.8127, -2.0777], abs=1e-3)

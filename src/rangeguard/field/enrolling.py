@@ -1,5 +1,6 @@
 """The life of a library: it is learnt, added to and taken from. Each change is a fresh fit."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -82,6 +83,13 @@ def removed(model: Model, names: Sequence[str]) -> Model:
 
 def refitted(model: Model, library: Holdings) -> Model:
     """The model of this library, for the same radar and with the same settings and weights."""
+    assert model.library is not None
+    if model.calibrator.conformal.is_from_field and not model.library.is_field.any():
+        warnings.warn(
+            "the model does not hold the field profiles that set its threshold, which now comes "
+            "from the library again; repeat `calibrate`",
+            stacklevel=4,
+        )
     return fit_model(model.settings, library, model.geometry, model)
 
 

@@ -103,15 +103,19 @@ def common_ground(library: Geometry, field: Geometry, source: str) -> tuple[Conv
     return ours, theirs
 
 
-def elevation_stage(shape: tuple[int, ...], elevations_deg: Array | None) -> Program | None:
+def elevation_stage(
+    shape: tuple[int, ...], elevations_deg: Array | None, tolerance: float = SAME_LENGTH
+) -> Program | None:
     """Stretches each profile to its length at the nearest of the library's elevations."""
     if elevations_deg is None or not len(given := elevations_deg[np.isfinite(elevations_deg)]):
         return None
-    resampling = Resampling(shape[-1], shape[-1], 1.0, tuple(np.unique(given.round(1)).tolist()))
+    resampling = Resampling(
+        shape[-1], shape[-1], 1.0, tuple(np.unique(given.round(1) if tolerance else given).tolist())
+    )
 
     def rule(x: Value, elevation_deg: Value) -> dict[str, Value]:
         stretched = resampling.rule(x.reshape(0, -1, shape[-1]), elevation_deg).reshape(-1, *shape)
-        is_alike = abs(resampling.foreshortening(elevation_deg) - 1.0) < SAME_LENGTH
+        is_alike = abs(resampling.foreshortening(elevation_deg) - 1.0) < tolerance
         return {"amplitude": where(is_alike.reshape(-1, *[1] * len(shape)), x, stretched)}
 
     return compile_rule(rule, shape, elevation_deg=np.empty(0))

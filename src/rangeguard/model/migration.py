@@ -21,7 +21,7 @@ from rangeguard.model.coverage import describe_coverage
 from rangeguard.model.holdings import EXAMPLE, LEARNT, RECORDED, Holdings
 from rangeguard.model.parts import Parts, calibrator_parts, library, library_parts, named, under
 from rangeguard.model.scorer import as_shortlist
-from rangeguard.signal.geometry import Geometry
+from rangeguard.signal.geometry import SAME_LENGTH, Geometry
 from rangeguard.signal.traits import describe_traits
 from rangeguard.validation.table import KNOWN, NO_TYPE, STRANGER, Table
 
@@ -101,8 +101,12 @@ def _graphs(old: Parts, geometry: Geometry) -> dict[str, Array]:
     }
     # A threshold from the field held only for the treatment that those profiles had.
     is_open = not geometry.elevation and not old["calibration"]["is_from_field"]
-    elevations = old.get("library.elevation_deg", np.array([old["elevation_deg"]], dtype=float))
-    if is_open and (stage := elevation_stage(geometry.shape, elevations)):
+    # Every profile was stretched to the library's median elevation, however little it differed.
+    median = np.array([old["elevation_deg"]], dtype=float)
+    lengths = np.abs(np.cos(np.radians(elevations := old.get("library.elevation_deg", median))))
+    is_mixed = np.fmax.reduce(lengths) > np.fmin.reduce(lengths) * (1 + SAME_LENGTH)
+    arguments: tuple[Any, ...] = (elevations,) if is_mixed else (median, 0.0)
+    if is_open and (stage := elevation_stage(geometry.shape, *arguments)):
         stages["elevation"] = stage
     return {name: np.frombuffer(stage.graph, np.uint8) for name, stage in stages.items()}
 

@@ -69,12 +69,15 @@ class TrackTest:
     @classmethod
     def of(cls, held: Conformal, false_alarm: float) -> Self:
         persistence = Persistence.of(held, false_alarm)
-        allowance = float(persistence.exceeded(SPENT_ON_LASTING * false_alarm, persistence.lasting))
-        if allowance >= persistence.most_evidence:
+        least = float(persistence.exceeded(false_alarm, persistence.lasting))
+        if least >= persistence.most_evidence:
             raise RangeguardError(
                 "the model has too few held-out profiles to reject any track at a false-alarm "
                 f"rate of {false_alarm:g}; calibrate it on more tracks of known targets"
             )
+        allowance = float(persistence.exceeded(SPENT_ON_LASTING * false_alarm, persistence.lasting))
+        # Few held-out profiles bound the evidence, and some must be left over to add up.
+        allowance = min(allowance, (least + persistence.most_evidence) / 2)
         count = max(LEAST_SIMULATED_TRACKS, math.ceil(20 / false_alarm))
         lengths = np.arange(SIMULATED_LENGTH + 1.0).clip(1)
         # Without the limit on excess, which is kept for what no held-out pass foretells.
