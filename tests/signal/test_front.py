@@ -135,6 +135,17 @@ def test_zeros_that_the_library_also_has_are_no_damage():
     assert share(Front.fit(padded[::2]), padded[1::2], JUDGED) >= 0.98
 
 
+def test_noise_holds_no_target_where_each_row_is_padded_to_its_own_length(rng):
+    _, field = fitted("ships")
+
+    def ragged(x):
+        return np.pad(x, [(0, 0), (0, 50)]) * (np.arange(250) < rng.integers(180, 200, (len(x), 1)))
+
+    front = Front.fit(ragged(field[::2]))
+    assert share(front, ragged(field[1::2]), JUDGED) >= 0.95
+    assert share(front, ragged(clutter(rng, (300, 200))), JUDGED) <= 0.01
+
+
 def test_a_spoilt_library_does_not_teach_that_noise_or_damage_is_normal(rng):
     _, sound = fitted("aircraft")
     noise, blanks = clutter(rng, (30, 256)), blanked(sound[:30])

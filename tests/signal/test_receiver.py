@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.signal.windows import tukey
 
 from rangeguard.graph import compute
 from rangeguard.signal import effects
@@ -45,6 +46,13 @@ def test_padding_is_cut_off(before, after):
     assert np.array_equal(undone(library, field), undone(LIBRARY, FIELD))
 
 
+def test_a_gate_that_closes_is_cut_off_and_a_notch_is_filled():
+    gate = tukey(CELLS, 0.3) * (np.abs(np.arange(CELLS) - 100) > 2)
+    found = undone(LIBRARY * gate, FIELD * gate)
+    assert 90 < found.shape[1] < 120
+    assert np.median(found.min(axis=1)) > 0.25 * np.median(FIELD)
+
+
 def test_zeros_beside_a_thresholded_target_are_kept_for_a_longer_stranger():
     assert len(Receiver.fit(LIBRARY * (LIBRARY > 3)).cells) == CELLS
 
@@ -66,8 +74,9 @@ def test_oversampled_cells_are_thinned_but_never_too_far(factor):
 )
 @pytest.mark.parametrize("in_library", [True, False])
 def test_an_uneven_floor_and_leakage_are_undone(effect, in_library):
-    found = undone(effect(LIBRARY) if in_library else LIBRARY, effect(FIELD))
-    assert errors_db(found, FIELD).mean() < min(1, errors_db(effect(FIELD), FIELD).mean() / 3)
+    library = effect(LIBRARY) if in_library else LIBRARY
+    left = errors_db(undone(library, effect(FIELD)), FIELD[:, Receiver.fit(library).cells])
+    assert left.mean() < min(1, errors_db(effect(FIELD), FIELD).mean() / 3)
 
 
 def test_a_fixed_echo_within_the_window_is_filled_with_floor():

@@ -33,14 +33,14 @@ def receiver_effects(rows: Rows, receiver: Receiver) -> Iterator[Finding]:
 
     cells = receiver.cells
     if len(padding := np.setdiff1d(np.arange(receiver.shape[-1]), receiver.live)):
-        message = f"cells {spans(padding.tolist())} are padding, with one value throughout"
+        message = f"cells {spans(padding.tolist())} are padding, or lie outside the range gate"
         yield note("padding", message, "leaves these cells out", padding)
     if receiver.step > 1:
         message = f"the profiles are oversampled: 1 cell in {receiver.step} holds all their detail"
         yield note("oversampling", message, "keeps only those cells", cells)
     if len(fixed := cells[receiver.sources != cells]):
         echo = np.unique(fixed[:, None] + np.arange(receiver.step))
-        message = f"cells {spans(echo.tolist())} hold leakage or another fixed echo, not the target"
+        message = f"cells {spans(echo.tolist())} hold leakage, another fixed echo or nothing"
         yield note("leakage", message, "fills these cells with the floor beside them", echo)
     if (span_db := np.ptp(receiver.floor.constant) * DB) > 0:
         message = f"the floor slopes or rolls off by {span_db:.0f} dB across the window"

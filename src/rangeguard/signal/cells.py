@@ -3,10 +3,13 @@
 Each function takes amplitudes (n, cells), each row scaled to its peak.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.ndimage import binary_dilation, label, maximum_filter1d, median_filter, uniform_filter1d
 
 from rangeguard.core.profiles import MIN_CELLS, Array
+from rangeguard.signal.window import FAINTEST
 
 # What so many of the rows show is the receiver's doing. Fewer rows than the next show nothing.
 NEARLY_ALL, FEWEST_ROWS = 0.9, 20
@@ -18,20 +21,34 @@ WIDEST_ECHO_CELLS, ECHO_DB = 24, 3.0
 
 
 def unpadded(amplitudes: Array) -> Array:
-    """The cells between the runs of one value at either end.
+    """The cells between the runs of one value at either end, and inside a gate that closes.
 
     Zeros beside a thresholded target are no padding: they end at another cell in each row.
     """
-    cells = amplitudes.shape[1]
-    changes = amplitudes[:, 1:] != amplitudes[:, :-1]
-    ends = []
-    for rows, edge in ((changes, amplitudes[:, 0]), (changes[:, ::-1], amplitudes[:, -1])):
-        run = rows.argmax(axis=1)
-        usual = int(np.median(run))
-        is_padding = np.mean(run == usual) >= NEARLY_ALL and (usual or not edge.any())
-        ends.append(usual + 1 if is_padding else 0)
-    is_enough = cells - sum(ends) >= MIN_CELLS and len(amplitudes) >= FEWEST_ROWS
-    return np.arange(ends[0], cells - ends[1]) if is_enough else np.arange(cells)
+    if len(amplitudes) < FEWEST_ROWS:
+        return np.arange(amplitudes.shape[1])
+    amplitudes = np.where(amplitudes < FAINTEST, 0, amplitudes)
+    cells = _trimmed(np.arange(amplitudes.shape[1]), amplitudes, _padding)
+    return _trimmed(cells, amplitudes[:, cells], _closed)
+
+
+def _trimmed(cells: Array, amplitudes: Array, count: Callable[[Array], int]) -> Array:
+    kept = cells[count(amplitudes) : len(cells) - count(amplitudes[:, ::-1])]
+    return kept if len(kept) >= MIN_CELLS else cells
+
+
+def _padding(amplitudes: Array) -> int:
+    runs = (amplitudes[:, 1:] != amplitudes[:, :-1]).argmax(axis=1)
+    usual = int(np.median(runs))
+    is_padding = np.mean(runs == usual) >= NEARLY_ALL and (usual or not amplitudes[:, 0].any())
+    return usual + 1 if is_padding else 0
+
+
+def _closed(amplitudes: Array) -> int:
+    """The first cells that nearly always lie under half of the floor, and the slope after them."""
+    is_under = amplitudes < np.quantile(amplitudes, 0.25, axis=1, keepdims=True) / 2
+    closed = int(np.argmax(is_under.mean(axis=0) < NEARLY_ALL))
+    return max(closed, min(2 * closed, amplitudes.shape[1] // 8))
 
 
 def oversampling(amplitudes: Array) -> int:
@@ -79,6 +96,14 @@ def fixed_echoes(amplitudes: Array) -> Array:
             # Its foot sinks into a usual floor, and still shows above a low one.
             fixed |= binary_dilation(echo, iterations=-(-echo.sum() // 4))
     return fixed
+
+
+def dead(amplitudes: Array) -> Array:
+    """Whether each cell is always blank, where the others never are."""
+    is_blank = amplitudes < FAINTEST
+    always = is_blank.all(axis=0)
+    is_notch = len(amplitudes) >= FEWEST_ROWS and 0 < always.sum() <= WIDEST_ECHO_CELLS
+    return np.asarray(always & (is_notch and is_blank[:, ~always].mean() < 1e-3))
 
 
 def stand_ins(is_fixed: Array) -> Array:

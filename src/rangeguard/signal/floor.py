@@ -133,8 +133,9 @@ def _constant(logs: Array) -> Array:
     designs = (_apart() > BLOCKS // 3)[:, :, None] * (shapes @ _blocks(cells)).T
     fits = np.einsum("nkb,nb->nk", np.linalg.pinv(designs)[(blocks @ _finder()).argmax(1)], blocks)
     usual = np.median(fits, axis=0)
-    # The smooth skirts of a noise-free echo must not pass for a roll-off.
+    # Neither the smooth skirts of a noise-free echo nor blanks must pass for a roll-off.
     is_noise = np.median(abs(np.diff(logs))) > SMOOTHEST_NOISE_DB / DB
+    is_noise &= np.mean(logs < np.log(2 * FAINTEST)) < 0.01
     is_clear = np.array([0, abs(usual[1]), usual[2]]) > DOUBTFUL * _spread(fits)
     return np.asarray((usual * (is_noise & is_clear)) @ shapes)
 

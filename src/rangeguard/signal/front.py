@@ -104,6 +104,9 @@ def _presence(sound: Array, floor: Floor, span: int, rng: np.random.Generator) -
     # A small library is repeated, so that it gets as many different copies as a large one.
     library = np.resize(sound, (max(count, _fewer(cells) // 2), cells))
     moved, (shapeless, *empty) = clutter.rolled(library, rng), _examples(cells)
+    if 0.5 < (is_live := sound > FAINTEST).mean() < 0.99:
+        # Where each row is padded to its own length, so is an empty window.
+        empty.append(empty[0] * np.resize(is_live, empty[0].shape))
     noise = np.quantile(measured(rng.rayleigh(size=(100, cells)), "clarity"), 0.9)
     weakened = [clutter.with_noise(moved, snr_db, rng) for snr_db in (SNR_DB, FAINT_SNR_DB)]
     weakened.append(clutter.sunk(library, SUNK_DB, rng))

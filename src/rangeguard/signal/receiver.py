@@ -7,7 +7,7 @@ import numpy as np
 
 from rangeguard.core.profiles import Array
 from rangeguard.graph import Value
-from rangeguard.signal.cells import fixed_echoes, oversampling, stand_ins, unpadded
+from rangeguard.signal.cells import dead, fixed_echoes, oversampling, stand_ins, unpadded
 from rangeguard.signal.floor import Evened, Floor
 from rangeguard.signal.window import relative
 
@@ -31,7 +31,8 @@ class Receiver:
         live = unpadded(amplitudes)
         step = oversampling(amplitudes[:, live])
         cells = live[::step]
-        sources = cells[stand_ins(fixed_echoes(amplitudes[:, cells]))]
+        kept = amplitudes[:, cells]
+        sources = cells[stand_ins(fixed_echoes(kept) | dead(kept))]
         floor = Floor.fit(summed(profiles[..., sources]))
         return cls(profiles.shape[1:], live, step, sources, floor)
 
