@@ -61,6 +61,13 @@ def test_declarations_and_confusion(model):
     assert result.roc_curve == [(0, 0), (0.25, 2 / 3), (1, 1)]
 
 
+def test_a_friend_of_unstated_type_is_known_but_cannot_be_named(model):
+    result = measured(model, [A, "friend", "Known", "x"], [A, B, "", ""])
+    expected = {"false_alarms": 1 / 3, "unknowns_caught": 1, "right_type": 1, "identified": 1}
+    assert values(result.rates).items() >= (expected | {"oscr": 1}).items()
+    assert np.sum(result.confusion.counts) == 2
+
+
 def test_confidence_short_lists_and_categories(model):
     decided = {
         "shortlist": np.array([[0, 1], [0, 1], [0, 1], [0, 1], [0, 1]]),

@@ -113,7 +113,9 @@ def test_the_library_of_a_model_on_another_radar_needs_no_pytorch(tmp_path):
     site = simulate("aircraft", per_type=10, bandwidth_hz=300e6, cells=160)[1]
     write_native(site, tmp_path / "site.npz")
     command = [sys.executable, "-c", NO_TORCH, "report", "model.rg", "site.npz", "-o", "page.html"]
-    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    done = subprocess.run([*command, "--require", "pd>=0.999"], cwd=tmp_path, capture_output=True)
+    assert (done.returncode, b"Traceback" in done.stderr) == (1, False)
+    assert b"Unknowns caught at least 99.9%" in done.stdout
     page = (tmp_path / "page.html").read_text("utf-8")
     expected = ["Range (m)", "160 cells of 0.5 m", "Expected catch", "Fault, aspect-gap"]
     assert [phrase for phrase in (*expected, 'id="coverage"') if phrase not in page] == []
@@ -131,7 +133,7 @@ def test_an_acceptance_test_by_track_with_some_labels_missing(page_of, record):
     page = page_of(rejector, data, by_track=True, require=require)
     assert "It caught 100% of the tracks of unknown" in page["summary"]
     assert "leave out 8 tracks with an empty label" in page["summary"]
-    assert "not passed The trial shows 1 of 2 requirements, by track" in page["requirements"]
+    assert "not yet shown The trial shows 1 of 2 requirements, by track" in page["requirements"]
     assert "at least 50%The whole interval is above the limit.100% 63.1% to" in page["requirements"]
     assert "By profile of 120By track of 24" in page["figures"]
     assert "<b>even100%" in page["identification"]

@@ -33,7 +33,7 @@ FAINT_TYPE, FAINT_SNR_DB, FAINT_PROFILES = "fighter", -3.0, 20
 EMPTY_WINDOWS_PER_KIND = 10
 SISTER_TYPE, SISTER_PROFILES = "business-jet", 20
 LIBRARY_PITCH_DEG, TRIAL_PITCH_DEG = (2, 4), (2, 6)
-REQUIREMENTS = "false_alarms<=0.1,caught>=0.8,right_type>=0.9"
+REQUIREMENTS = "false_alarms<=0.06,caught>=0.85,right_type>=0.9"
 # Two known types that are hard to tell apart, so that some answers are unsure.
 TWIN_TYPE, TWIN_STRETCH = "fighter", 1.05
 CATEGORY_LENGTHS_M = {"light": 20, "medium": 30, "heavy": 50}

@@ -95,7 +95,9 @@ def compare(
     labels = later.labels if is_labelled else old.label
     is_counted = later.is_labelled | (not is_labelled)
     moves = new.unknown.astype(int) - old.unknown
-    spellings = [{name.casefold() for name in each.types} for each in (first, second)]
+
+    def holds(rejector: Rejector, trials: Trials, row: int) -> bool:
+        return bool(trials.is_known[row]) if is_labelled else labels[row] in rejector.types
 
     def of_type(rows: Array) -> TypeChange:
         label = str(labels[rows[0]])
@@ -103,7 +105,7 @@ def compare(
         return TypeChange(
             label,
             len(rows),
-            (label.casefold() in spellings[0], label.casefold() in spellings[1]),
+            (holds(first, earlier, rows[0]), holds(second, later, rows[0])),
             (float(old.unknown[rows].mean()), float(new.unknown[rows].mean())),
             int(np.sum(moves[rows] > 0)),
             int(np.sum(moves[rows] < 0)),

@@ -144,23 +144,24 @@ def measure(model: Model, trials: Trials, coverage: float = DEFAULT_COVERAGE) ->
     is_right, reasons = trials.is_right, trials.decisions.reason
     identities, naming_rates = identification(model, trials, coverage)
 
-    def area(scores: Array) -> Rate | None:
-        return areas(scores, trials.groups, is_known, np.where(is_stranger, 0, -1)).get(0)
+    def area(scores: Array, among: Array) -> Rate | None:
+        return areas(scores, trials.groups, among, np.where(is_stranger, 0, -1)).get(0)
 
     measures = {
         "false_alarms": (rejected, is_known),
         "unknowns_caught": (rejected, is_stranger),
         "declared": (~rejected, is_known),
         "right_type": (is_right, trials.is_declared),
-        "identified": (is_right & ~rejected, is_known),
+        "identified": (is_right & ~rejected, trials.is_typed),
         "judged": (trials.is_judged, is_labelled),
     }
     measured = {name: trials.rate(*each) for name, each in measures.items()} | naming_rates
-    measured["auc"] = area(novelty)
-    measured["oscr"] = area(misnamed_last(novelty, is_right | is_stranger))
+    measured["auc"] = area(novelty, is_known)
+    measured["oscr"] = area(misnamed_last(novelty, is_right | is_stranger), trials.is_typed)
     rates = {name: found for name in FIGURES if (found := measured[name])}
     values = {name: each.value for name, each in rates.items()}
-    alarms, ranked = rates.get("false_alarms"), (novelty[is_labelled], is_stranger[is_labelled])
+    alarms, named = rates.get("false_alarms"), trials.is_typed | is_stranger
+    ranked = novelty[named], is_stranger[named], is_right[named]
     return Evaluation(
         unit="profile" if trials.decisions.tracks is None else "track",
         count=int(is_labelled.sum()),
@@ -175,8 +176,10 @@ def measure(model: Model, trials: Trials, coverage: float = DEFAULT_COVERAGE) ->
         right_type=values.get("right_type"),
         auc=values.get("auc"),
         oscr=values.get("oscr"),
-        roc_curve=roc_curve(*ranked) if "auc" in rates else [],
-        oscr_curve=oscr_curve(*ranked, is_right[is_labelled]) if "auc" in rates else [],
+        roc_curve=roc_curve(novelty[is_labelled], is_stranger[is_labelled])
+        if "auc" in rates
+        else [],
+        oscr_curve=oscr_curve(*ranked) if "oscr" in rates else [],
         per_type=_per_type(trials, reasons),
         confusion=_confusion(trials),
         reasons={
@@ -220,6 +223,6 @@ def _per_type(trials: Trials, reasons: Array) -> list[TypeResult]:
 
 def _confusion(trials: Trials) -> Confusion:
     labels = [*trials.decisions.types.tolist(), "unknown"]
-    cells = (trials.true_types * len(labels) + trials.answers)[trials.is_labelled]
+    cells = (trials.true_types * len(labels) + trials.answers)[trials.is_typed | trials.is_stranger]
     counts = np.bincount(cells, minlength=len(labels) ** 2).reshape(len(labels), -1)
     return Confusion(labels, counts.tolist())

@@ -50,7 +50,7 @@ def identification(
     """With the rates that join the evaluation's own."""
     is_listed, sizes = _short_lists(trials)
     # A target that could not be judged was promised no list.
-    is_promised = trials.is_known & trials.is_judged
+    is_promised = trials.is_typed & trials.is_judged
     lengths, counts = np.unique(sizes[is_promised], return_counts=True)
 
     given = trials.decisions.category

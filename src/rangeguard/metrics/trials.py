@@ -9,6 +9,7 @@ import numpy as np
 from rangeguard.core.decisions import DEFAULT_COVERAGE, JUDGED, Decisions
 from rangeguard.core.profiles import Array, Profiles
 from rangeguard.core.sampling import evenly, numbered
+from rangeguard.field.labels import answers_of
 from rangeguard.metrics.intervals import Rate, rate, rates
 from rangeguard.model.record import Model
 from rangeguard.tracking.tracks import TrackNames
@@ -104,7 +105,13 @@ class Trials:
 
     @cached_property
     def is_known(self) -> Array:
-        return np.asarray(self.is_labelled & (self.true_types < len(self.decisions.types)))
+        names, numbers = self.truths
+        return np.asarray(are_known(names, self.decisions.types)[numbers])
+
+    @cached_property
+    def is_typed(self) -> Array:
+        """The known targets whose label says of which type. Only they can be named rightly."""
+        return np.asarray(self.is_known & (self.true_types < len(self.decisions.types)))
 
     @cached_property
     def is_stranger(self) -> Array:
@@ -112,13 +119,13 @@ class Trials:
 
     @cached_property
     def is_declared(self) -> Array:
-        """The known targets that were given a type."""
-        return np.asarray(self.is_known & ~self.decisions.unknown)
+        """Those of `is_typed` that were given a type."""
+        return np.asarray(self.is_typed & ~self.decisions.unknown)
 
     @cached_property
     def is_right(self) -> Array:
         """Whether the closest type is the true one, accepted or not."""
-        return np.asarray(self.is_known & (self.decisions.label == self.labels))
+        return np.asarray(self.is_typed & (self.decisions.label == self.labels))
 
     @cached_property
     def is_judged(self) -> Array:
@@ -129,6 +136,11 @@ class Trials:
 
     def rates(self, events: Array, among: Array, cells: Array) -> dict[int, Rate]:
         return rates(events[among], self.groups[among], cells[among])
+
+
+def are_known(labels: Array, types: Array) -> Array:
+    """A label may name a library type or, as for `adapt`, only say that it is one of them."""
+    return np.asarray(answers_of(labels, types)[:, :-1].any(axis=1))
 
 
 def learnt_share(model: Model, data: Profiles) -> float:

@@ -97,8 +97,8 @@ def confusion(findings: Findings) -> tuple[list[str], Array]:
     The columns are the library's types, then "unknown". The rarest of many unknown types share a
     row, and if there are several, the last row is their sum.
     """
-    if (result := findings.evaluation) is None:
-        raise _lacks(findings, "a confusion matrix needs labels in the data and in the library")
+    if (result := findings.evaluation) is None or not np.any(result.confusion.counts):
+        raise _lacks(findings, "a confusion matrix needs labels that name types, on both sides")
     types, counts = findings.rejector.types, np.array(result.confusion.counts)
     rows = [(name, row) for name, row in zip(types, counts, strict=False) if row.any()]
     strangers = [each for each in result.per_type if not each.known]

@@ -12,7 +12,7 @@ from rangeguard.core.profiles import Array, Profiles
 from rangeguard.metrics.breakdowns import Slice, breakdowns
 from rangeguard.metrics.evaluation import Evaluation, has_labels, measure
 from rangeguard.metrics.requirements import Outcome, Requirement
-from rangeguard.metrics.trials import Trials
+from rangeguard.metrics.trials import Trials, are_known
 from rangeguard.rejector import Data, Rejector
 from rangeguard.signal.geometry import Geometry
 
@@ -46,8 +46,10 @@ class Findings:
     @cached_property
     def is_known(self) -> Array | None:
         """Which profiles are truly of a library type; None unless both have labels."""
-        labels = self.data.columns["labels"] if self.has_truth else None
-        return None if labels is None else np.isin(labels, self.rejector.types)
+        if not self.has_truth:
+            return None
+        names, numbers = np.unique(self.data.columns["labels"], return_inverse=True)
+        return np.asarray(are_known(names, self.rejector.model_.types)[numbers])
 
     @cached_property
     def is_unknown(self) -> Array | None:

@@ -65,10 +65,11 @@ def plot_expected_catch(ax: Axes, rejector: Rejector) -> None:
 
 def _false_alarms(findings: Findings) -> tuple[Array, Array]:
     """Each one's type, as an index, and its aspect."""
-    data, is_known = findings.data, findings.is_known
-    if data.labels is None or data.aspect_deg is None or is_known is None:
+    data = findings.data
+    if data.labels is None or data.aspect_deg is None or not findings.has_truth:
         return np.empty(0), np.empty(0)
-    rows = np.flatnonzero(findings.decisions.unknown & is_known & np.isfinite(data.aspect_deg))
+    is_typed = np.isin(data.labels, findings.rejector.types)
+    rows = np.flatnonzero(findings.decisions.unknown & is_typed & np.isfinite(data.aspect_deg))
     rows = rows[sample(len(rows), MOST_MARKS)]
     return np.searchsorted(findings.rejector.types, data.labels[rows]), data.aspect_deg[rows]
 

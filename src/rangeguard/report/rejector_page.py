@@ -17,6 +17,7 @@ from rangeguard.core.errors import RangeguardError
 from rangeguard.core.files import StrPath
 from rangeguard.core.profiles import Array
 from rangeguard.core.text import spans
+from rangeguard.field.shift import shifted
 from rangeguard.library import audit
 from rangeguard.metrics.evaluation import FIGURES, Evaluation
 from rangeguard.metrics.requirements import Outcome, Requirement
@@ -111,7 +112,9 @@ def write_findings(findings: Findings, path: StrPath, outcomes: Sequence[Outcome
         is_labelled=data.labels is not None,
         has_tracks=data.tracks is not None,
         learnt_share=learnt_share(rejector.model_, data),
-        mismatches=rejector.check(data, aspect_error=rejector.model_.geometry.aspect_error),
+        mismatches=rejector.check(data, aspect_error=rejector.model_.geometry.aspect_error)
+        # With labels, the page says this from the false alarms.
+        + ([] if findings.has_truth else shifted(rejector.model_, data)),
         bad_count=len(findings.bad_rows),
         bad_rows={cause: spans(rows) for cause, rows in bad_rows.items()},
         tally=_tally(findings),
@@ -155,7 +158,7 @@ def _decision_figures(findings: Findings) -> dict[str, Markup]:
     figures = {"novelty": _single(decision_figures.plot_novelty, width, 3.0, findings)}
     if has_roc:
         figures["roc"] = _single(decision_figures.plot_roc, width, 3.0, findings)
-    if result is not None:
+    if result is not None and np.any(result.confusion.counts):
         height = min(9.0, 1.6 + 0.26 * len(decision_figures.confusion(findings)[0]))
         figures["confusion"] = _single(
             decision_figures.plot_confusion, FULL_WIDTH, height, findings
