@@ -7,10 +7,9 @@ import numpy as np
 
 from rangeguard.calibration.allowances import AMPLE_PASSES
 from rangeguard.calibration.calibrator import Calibrator
-from rangeguard.calibration.conformal import rate_interval
+from rangeguard.core.intervals import rates
 from rangeguard.core.profiles import Array
 from rangeguard.core.ranking import auc
-from rangeguard.core.sampling import rows_by_type
 from rangeguard.validation.table import KNOWN, NO_TYPE, STRANGER
 
 # The field's known targets pass for strangers below this share of the library's lead over chance.
@@ -117,10 +116,8 @@ class Forecast:
         """From each type's name, and its number of profiles in the library."""
         calibrator, table = self.calibrator, self.calibrator.table
         rows = np.flatnonzero(calibrator.speaks & calibrator.is_judged & (table.types != NO_TYPE))
-        is_novel, measured = self.is_novel, {}
-        for own in (rows[each] for each in rows_by_type(table.types[rows]) if len(each)):
-            interval = rate_interval(is_novel[own], table.groups[own])
-            measured[table.types[own[0]]] = float(is_novel[own].mean()), interval
+        found = rates(self.is_novel[rows], table.groups[rows], table.types[rows])
+        measured = {number: (each.value, (each.low, each.high)) for number, each in found.items()}
         per_pass = np.median(np.unique(calibrator.conformal.passes, return_counts=True)[1])
         enough = min(AMPLE_PASSES * per_pass, np.median(np.repeat(sizes, sizes)))
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rangeguard.core.intervals import Rate, rates
 from rangeguard.core.profiles import Array
-from rangeguard.metrics.intervals import Rate, rates
 from rangeguard.metrics.trials import Trials
 
 CONDITIONS = {

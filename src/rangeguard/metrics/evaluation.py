@@ -8,12 +8,12 @@ import numpy as np
 
 from rangeguard.core.decisions import DEFAULT_COVERAGE, NOVEL, SET_ASIDE
 from rangeguard.core.errors import RangeguardError
+from rangeguard.core.intervals import Rate, areas
 from rangeguard.core.profiles import Array, Profiles
 from rangeguard.core.sampling import rows_by_type
 from rangeguard.metrics.breakdowns import MEASURED, Slice, breakdowns
 from rangeguard.metrics.curves import misnamed_last, oscr_curve, roc_curve
 from rangeguard.metrics.identification import Identification, identification
-from rangeguard.metrics.intervals import Rate, areas
 from rangeguard.metrics.trials import Trials
 from rangeguard.model.record import Model
 from rangeguard.rejector import Rejector

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from rangeguard.core.decisions import are_candidates
+from rangeguard.core.intervals import Rate
 from rangeguard.core.profiles import Array
-from rangeguard.metrics.intervals import Rate
 from rangeguard.metrics.trials import Trials
 from rangeguard.model.record import Model
 

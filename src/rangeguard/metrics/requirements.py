@@ -5,9 +5,9 @@ from bisect import bisect_left
 from dataclasses import dataclass
 
 from rangeguard.core.errors import RangeguardError
+from rangeguard.core.intervals import Rate
 from rangeguard.core.wording import percent
 from rangeguard.metrics.evaluation import FIGURES, Evaluation
-from rangeguard.metrics.intervals import Rate
 
 MET, FAILED, UNSETTLED, UNMEASURED = "met", "failed", "unsettled", "unmeasured"
 ALIASES = {

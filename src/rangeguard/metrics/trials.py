@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 
 from rangeguard.core.decisions import DEFAULT_COVERAGE, JUDGED, Decisions
+from rangeguard.core.intervals import Rate, rate, rates
 from rangeguard.core.profiles import Array, Profiles
 from rangeguard.core.sampling import evenly, numbered
 from rangeguard.field.labels import answers_of
-from rangeguard.metrics.intervals import Rate, rate, rates
 from rangeguard.model.record import Model
 from rangeguard.tracking.tracks import TrackNames
 from rangeguard.validation.blocks import MIN_BLOCKS, hold_out
