@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from rangeguard import RangeguardError, Rejector
+from rangeguard.field.survey import surveyed
 from rangeguard.io import write_native
 
 
@@ -84,6 +85,14 @@ def test_a_day_of_strangers_is_not_learnt(drawn, site, only, rates):
     assert rejector.adaptation.adopted == {}
     assert rejector.adaptation.false_alarms is None
     assert rates(rejector, site.first_day)[1] >= rates(drawn, site.first_day)[1]
+
+
+def test_what_one_day_adopted_vouches_for_nothing_on_the_next(drawn, fielded, site):
+    """So however many days follow, each is judged as the first was, and no mistake can grow."""
+    second = site.second_day[:180]
+    fresh, later = (surveyed(each.model_, second).evidence for each in (drawn, fielded))
+    np.testing.assert_allclose(later.oddness, fresh.oddness, atol=1e-3)
+    np.testing.assert_allclose(later.decoy_oddness, fresh.decoy_oddness, atol=1e-3)
 
 
 def test_a_type_that_did_not_come_borrows_the_gap(drawn, day, site):

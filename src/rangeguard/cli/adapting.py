@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from rangeguard.cli.arguments import Data, ModelFile, NewModel, check_output
-from rangeguard.cli.printing import describe_model, say
+from rangeguard.cli.printing import model_title, say
 from rangeguard.cli.reading import with_read_options
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.progress import show_progress
@@ -57,9 +57,11 @@ def adapt(
         check_output(path, data, reading, model)
 
     rejector.save(output)
-    describe_model(rejector, output)
+    say(f"Wrote {output}: {model_title(rejector)}")
     for line in adaptation.lines():
         say(line)
+    if adaptation.false_alarms and (catch := rejector.expected_catch) is not None:
+        say(f"Expected catch: {catch:.0%} of profiles, by the self-test")
     if adaptation.name:
         say(f"To undo this, `rangeguard remove` {adaptation.name}")
     if ask:

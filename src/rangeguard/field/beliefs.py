@@ -28,11 +28,14 @@ ANSWER_WEIGHT = 3.0
 # Friends can be told from strangers only this many spreads apart. Any nearer, and the mixture
 # would find friends in every crowd of strangers.
 LEAST_SEPARATION = 1.5
-# What scores and neighbours say of a track may be wrong this often, and so may an answer.
-SURPRISES, WRONG_ANSWERS = 0.1, 0.1
+WRONG_ANSWERS = 0.1
+# Whatever its scores and links say, a track may be a variant of the type that it names, of any
+# other type, or a stranger, with about these odds. An answer must beat them to be doubted.
+VARIANT, MISNAMED, TWIN = 0.15, 0.03, 0.02
 ROUNDS = 20
-# A track is adopted at this belief, if no more than 2.3% of strangers would stand out as far.
-SURE, STANDS_OUT = 0.8, 2.0
+# A track is adopted at this belief, if only 1% of the decoys would stand out as far. Real
+# strangers include near twins, and 2 to 4% of them did.
+SURE, STANDS_OUT = 0.8, 2.3
 # Its type must have this share of that belief.
 NAMED = 0.6
 # Answers vouch for a track that they make this much likelier.
@@ -41,8 +44,9 @@ VOUCHED = 0.2
 CLEAR = 0.95
 # A variant of a known type can score as a typical stranger does, but is seldom odder than this.
 ODDER = -0.5
-# One stranger can pass for one type, so other types must have this share of the sure tracks.
-WITNESSES, FEWEST_WITNESSES = 0.1, 2
+# A stranger can be the near twin of one type, so the other types must bear witness to the site:
+# their tracks' standings, within these limits, must add up to this much for each of the day's.
+WITNESS, WITNESS_STANDING = 0.3, (2.0, 6.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,17 +67,12 @@ class Evidence:
     """Novelty and wandering between types, each smoothed over the links."""
     decoy_oddness: Array | None
     """The same without the type that the track names; None if there is no other."""
-    excess: Array
-    """(2, tracks): novelty over that of the library's own strangers, as it is and as a decoy."""
     naming: Array
     """(tracks, types): which type each track is, if it is a friend."""
     kinship: sparse.csr_array
 
     @classmethod
-    def of(
-        cls, links: Links, own: Impressions, decoys: Impressions | None, stranger_novelty: float
-    ) -> Self:
-        """`stranger_novelty` is that of a typical library type in the part of a stranger."""
+    def of(cls, links: Links, own: Impressions, decoys: Impressions | None) -> Self:
         near, around = links.smoother(NOVELTY_PULL), links.smoother(VOTES_PULL)
         both, types = (own, decoys or own), own.votes.shape[1]
         novelty = np.array([near @ each.novelty for each in both])
@@ -85,7 +84,6 @@ class Evidence:
         return cls(
             oddness[0],
             oddness[1] if decoys else None,
-            novelty - stranger_novelty,
             naming / naming.sum(axis=1, keepdims=True),
             ANSWER_WEIGHT * links.kinship(ANSWERS_PULL),
         )
@@ -95,6 +93,8 @@ class Evidence:
 class Beliefs:
     chances: Array
     """(tracks, types + 1): that it is of each type and, last, that it is a stranger."""
+    standing: Array
+    """How far it stands out from the site's strangers, in their spreads."""
     is_adopted: Array
     is_clear_stranger: Array
     trust: Array
@@ -113,13 +113,12 @@ class Beliefs:
 def believe(evidence: Evidence, answers: Array, *, needs_witnesses: bool = True) -> Beliefs:
     """`answers`, (tracks, types + 1), marks what each track was said to be, if anything."""
     beliefs = _believe(evidence, answers, evidence.decoy_oddness)
-    counts = np.bincount(beliefs.types[beliefs.is_adopted], minlength=answers.shape[1] - 1)
-    is_witnessed = counts.sum() - counts.max() >= max(FEWEST_WITNESSES, WITNESSES * counts.sum())
-    if (
-        is_witnessed
-        or not needs_witnesses
-        or (answers[:, counts.argmax()] & (beliefs.trust > SURE)).any()
-    ):
+    is_sure = (beliefs.friendly > SURE) & (beliefs.standing > WITNESS_STANDING[0])
+    sure = beliefs.standing.clip(max=WITNESS_STANDING[1]) * is_sure
+    by_type = np.bincount(beliefs.types, sure)
+    is_witnessed = by_type.sum() - by_type.max() >= WITNESS * len(sure)
+    is_vouched = (answers[:, by_type.argmax()] & (beliefs.trust > SURE)).any()
+    if is_witnessed or is_vouched or not needs_witnesses:
         return beliefs
     return _believe(evidence, answers, None)
 
@@ -143,11 +142,10 @@ def _believe(evidence: Evidence, answers: Array, decoys: Array | None) -> Belief
     is_adopted = (friendly > SURE) & is_named & ((standing > STANDS_OUT) | is_vouched)
     # Where no friend was found, nothing says that a friend would have looked any better.
     is_unlike_friends = (odds < -logit(CLEAR)) & (standing < ODDER) & is_adopted.any()
-    is_denounced = (told[:, -1] > 1) | (answers[:, -1] & (trust > SURE))
-    is_clear = (chances[:, -1] > np.where(answers[:, -1], SURE, CLEAR)) & (
-        is_unlike_friends | is_denounced
-    )
-    return Beliefs(chances, is_adopted, is_clear, trust)
+    is_denounced = (told[:, -1] > 1) | answers[:, -1]
+    needed = np.where(answers[:, -1] & (by_scores < 0.5), SURE, CLEAR)
+    is_clear = (chances[:, -1] > needed) & (is_unlike_friends | is_denounced)
+    return Beliefs(chances, standing, is_adopted, is_clear, trust)
 
 
 def _standing(evidence: Evidence, decoys: Array | None, friendly: Array) -> Array:
@@ -161,9 +159,6 @@ def _standing(evidence: Evidence, decoys: Array | None, friendly: Array) -> Arra
     low, centre = _quantiles(values, weights, ndtr(np.array([-1, 0])))
     # The friendly side matters most, but few tracks measure it poorly.
     spread = (centre - low + _moments(values, weights)[1]) / 2
-    if decoys is not None:
-        # However odd the site, what looks worse than the library's strangers is no sure friend.
-        centre -= max(_quantiles(evidence.excess.ravel(), weights, np.array([0.5]))[0], 0)
     return np.asarray((centre - evidence.oddness) / max(spread, 1e-9))
 
 
@@ -186,7 +181,8 @@ def _with_answers(
     told = evidence.kinship @ (said * (trust / (said.sum(axis=1) + 1e-12))[:, None])
     chances = (prior + told) / (1 + told.sum(axis=1, keepdims=True))
     # A track is no kin of itself, so each answer is weighed against all else that is known.
-    expected = (1 - SURPRISES) * chances[rows] + SURPRISES / classes
+    surprises = VARIANT * evidence.naming[rows] + MISNAMED / (classes - 1)
+    expected = chances[rows] + np.c_[surprises, np.full(len(rows), TWIN)]
     likelihood = np.where(answers[rows], 1 - WRONG_ANSWERS, WRONG_ANSWERS / max(classes - 1, 4))
     chances[rows] = expected * likelihood / (expected * likelihood).sum(axis=1, keepdims=True)
     return chances, (chances * answers).sum(axis=1), told

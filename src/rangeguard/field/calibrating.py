@@ -15,6 +15,7 @@ from rangeguard.field.enrolling import refitted
 from rangeguard.field.labels import answers_of
 from rangeguard.field.mismatch import misread_axes
 from rangeguard.field.radar import joined_library
+from rangeguard.field.survey import STRAY_COPIES
 from rangeguard.field.vetting import without_strangers
 from rangeguard.model.fielding import field_trials
 from rangeguard.model.fitting import require_catch
@@ -25,8 +26,6 @@ from rangeguard.validation.table import KNOWN, NO_TYPE, Table
 
 # Labels overrule a blind look above this share of the library's lead in naming the right type.
 STILL_NAMES = 0.7
-# The first profile of a new recording may copy the last of the library's; more are no accident.
-STRAY_COPIES = 0.005
 
 
 def calibrated(model: Model, field: Profiles) -> Model:

@@ -21,11 +21,12 @@ from rangeguard.field.labels import ANY_FRIEND
 from rangeguard.field.links import Links
 from rangeguard.field.radar import joined_library
 from rangeguard.model.conversion import at_library_elevations
+from rangeguard.model.fielding import Fit
 from rangeguard.model.fitting import fit_method
 from rangeguard.model.holdings import ADAPTATION, PROBE, Holdings
 from rangeguard.model.record import Model
 from rangeguard.validation.copies import originals
-from rangeguard.validation.table import SCORES, STRANGER, Scores
+from rangeguard.validation.table import SCORES, Scores
 
 # A larger day keeps the middle of each track. More profiles would not fit among the templates.
 MOST_ROWS, FEWEST_PER_TRACK = 16_000, 16
@@ -49,7 +50,7 @@ class Survey:
     names: Array
     """Of the day's tracks."""
     unjudged: list[str]
-    """The tracks that are left out, as too faint, empty or damaged."""
+    """The tracks that are left out, as too faint, empty, damaged or copies of others."""
     earlier_labels: Array
     """What each track was said to be on an earlier day, if anything."""
     evidence: Evidence
@@ -63,56 +64,53 @@ def can_survey(model: Model) -> bool:
 def surveyed(model: Model, field: Profiles) -> Survey:
     """The model is that for the field's geometry, and keeps its library."""
     day = _sampled(field)
-    bare = day.replace(labels=None, categories=None)
-    joined = joined_library(model, Holdings.of(bare, PROBE, ADAPTATION))
-    is_new = np.arange(len(joined)) >= len(joined) - len(day)
-    is_kept, labels = _without_repeats(joined, is_new, field.source)
-    places = (np.cumsum(is_new) - 1)[is_kept]
-    joined, is_new, labels = joined[is_kept], is_new[is_kept], labels[is_kept]
+    bare = Holdings.of(day.replace(labels=None, categories=None), PROBE, ADAPTATION)
+    library = joined_library(model, bare)
+    is_new = np.arange(len(library)) >= len(library) - len(day)
+    is_kept, labels = _without_repeats(library, is_new, field.source)
+    day = day[is_kept[is_new]]
+    library, is_new, labels = library[is_kept], is_new[is_kept], labels[is_kept]
 
-    is_asked = is_new | _remembered(joined)
-    order = np.argsort(~is_new[is_asked], kind="stable")
-    rows = np.flatnonzero(is_asked)[order]
-    tracks = numbered(joined.rows.columns["tracks"][rows])
-    stretched = at_library_elevations(joined, is_asked).rows[rows]
-
-    vouched = joined[(joined.adaptations == "") & (joined.roles != PROBE)]
+    vouched = library[(library.adaptations == "") & (library.roles != PROBE)]
     fit = fit_method(replace(model.settings, self_test=True), vouched, None, model)
-    judge, calibrator = fit.draft, fit.draft.calibrator
-    scores = judge.scorer.run(stretched, *SCORES, "seen")
-    is_usable = _usable(scores, calibrator, tracks)
-    if not (is_today := is_new[rows][is_usable]).any():
+    rows = np.r_[np.flatnonzero(is_new), _remembered(library)]
+    data = at_library_elevations(library, library.is_field).rows[rows]
+    scores = fit.scorer.run(data, *SCORES, "seen")
+    is_usable = _usable(scores, fit.draft.calibrator, numbered(data.columns["tracks"]))
+    if not (is_judged := is_usable[: len(day)]).any():
         raise RangeguardError(
             f"{field.source}: no track can be judged, as all are too faint, empty or damaged; "
             "see the reasons that `score` gives, and bring clearer ones"
         )
-    rows, tracks = rows[is_usable], numbered(tracks[is_usable])
+    data, labels = data[is_usable], labels[rows[is_usable]]
     scores = {name: values[is_usable] for name, values in scores.items()}
-
-    own, decoys = _impressions(scores, calibrator, tracks, len(judge.types)), None
-    if len(judge.types) > 1:
-        of_type = np.unique(type_numbers(vouched.known), return_index=True)[1]
-        left_out = of_type[own.votes.argmax(axis=1)[tracks]]
-        without = fit.learnt.score(stretched.profiles[is_usable], left_out, as_strangers=True)
-        decoys = _impressions(without, calibrator, tracks, len(judge.types))
-    typical = float(np.median(calibrator.novelty[calibrator.table.as_recorded(STRANGER)]))
+    tracks = numbered(data.columns["tracks"])
 
     earlier_labels = np.full(tracks.max() + 1, "", labels.dtype)
-    earlier_labels[tracks[labels[rows] != ""]] = labels[rows][labels[rows] != ""]
-    today = rows[is_today]
-    day_names = day.columns["tracks"][places[today]][
-        np.unique(tracks[is_today], return_index=True)[1]
-    ]
+    earlier_labels[tracks[labels != ""]] = labels[labels != ""]
+    day, count = day[is_judged], int(is_judged.sum())
+    names = day.columns["tracks"][np.unique(tracks[:count], return_index=True)[1]]
     return Survey(
-        joined[~is_new | np.isin(np.arange(len(joined)), today)],
-        day[places[today]],
-        tracks[is_today],
-        scores["seen"][is_today],
-        day_names,
-        np.setdiff1d(day.columns["tracks"], day_names).tolist(),
-        earlier_labels,
-        Evidence.of(Links.of(scores["seen"], tracks), own, decoys, typical),
+        library=library[np.r_[np.ones((~is_new).sum(), dtype=bool), is_judged]],
+        day=day,
+        tracks=tracks[:count],
+        seen=scores["seen"][:count],
+        names=names,
+        unjudged=np.setdiff1d(field.columns["tracks"], names).tolist(),
+        earlier_labels=earlier_labels,
+        evidence=_evidence(fit, vouched.known, data, scores, tracks),
     )
+
+
+def _evidence(fit: Fit, known: Profiles, data: Profiles, scores: Scores, tracks: Array) -> Evidence:
+    calibrator, types = fit.draft.calibrator, len(fit.draft.types)
+    own, decoys = _impressions(scores, calibrator, tracks, types), None
+    if types > 1:
+        # Any row of a type stands for it, when the type is to be left out.
+        rows = np.unique(type_numbers(known), return_index=True)[1][own.votes.argmax(axis=1)]
+        without = fit.learnt.score(data.profiles, rows[tracks], as_strangers=True)
+        decoys = _impressions(without, calibrator, tracks, types)
+    return Evidence.of(Links.of(scores["seen"], tracks), own, decoys)
 
 
 def fingerprint(field: Profiles) -> str:
@@ -159,7 +157,7 @@ def _remembered(library: Holdings) -> Array:
     """The rows of the latest answered tracks."""
     rows = np.flatnonzero(library.is_answered)
     ages = numbered(library.rows.columns["tracks"][rows[::-1]])[::-1]
-    return np.isin(np.arange(len(library)), rows[ages < REMEMBERED_TRACKS])
+    return rows[ages < REMEMBERED_TRACKS]
 
 
 def _usable(scores: Scores, calibrator: Calibrator, tracks: Array) -> Array:

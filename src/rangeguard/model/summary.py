@@ -17,13 +17,15 @@ def headline(model: Model) -> Iterator[str]:
     held, catch = model.calibrator.conformal, model.expected_catch
     low, high = map(percent, held.interval(model.false_alarm))
     asked = percent(model.false_alarm, exact=True)
-    yield f"Pfa  {asked} of known targets are rejected (95% interval {low} to {high})"
+    if not (model.is_drawn and model.unpromised):
+        yield f"Pfa  {asked} of known targets are rejected (95% interval {low} to {high})"
+    yield from _drawn_types(model)
     if catch is None:
         yield f"Pd   not known, since {_why_untested(model)}"
     else:
         yield f"Pd   {catch:.0%} of unknown targets should be caught; {_hardest(model)}"
     yield from _thin_types(model)
-    if not held.is_from_field:
+    if not held.is_from_field and not model.is_drawn:
         yield "Both hold only for targets like the library's. At a new site, Pfa can pass 50%."
 
 
@@ -40,15 +42,10 @@ def catch_change(before: Model, after: Model) -> str | None:
 
 def summary(model: Model) -> Iterator[str]:
     held = model.calibrator.conformal
-    if unpromised := model.unpromised:
-        names = "any type" if model.is_drawn else _named(unpromised)
-        yield (
-            f"No rate is promised for {names}: real targets differ from a solver's, and most may "
-            "be rejected until `adapt` has seen a day of them"
-        )
-        if model.is_drawn:
-            yield from _catch(model)
-            return
+    yield from _drawn_types(model)
+    if model.is_drawn and model.unpromised:
+        yield from _catch(model)
+        return
     low, high = map(percent, held.interval(model.false_alarm))
     yield (
         f"False alarms: {percent(model.false_alarm)} asked, 95% interval {low} to {high}, from "
@@ -58,14 +55,19 @@ def summary(model: Model) -> Iterator[str]:
     if share := model.forecast.set_aside:
         yield f"Set aside: another {percent(share)}, which could not be judged"
     yield f"The rate covers {_covered(model)}"
-    if (
-        not unpromised
-        and not model.is_drawn
-        and (drawn := [c.label for c in model.coverage if c.is_drawn])
-    ):
-        yield f"Only drawn: {_named(drawn)}, with the gap to real targets that the others show"
     yield from _thin_types(model)
     yield from _catch(model)
+
+
+def _drawn_types(model: Model) -> Iterator[str]:
+    drawn = [each.label for each in model.coverage if each.is_drawn]
+    if model.unpromised:
+        yield (
+            f"No rate is promised for {'any type' if model.is_drawn else _named(drawn)}: real "
+            "targets differ from a solver's, and most may be rejected until `adapt` has seen some"
+        )
+    elif drawn and not model.is_drawn:
+        yield f"Only drawn: {_named(drawn)}, allowed the gap to real targets that the others show"
 
 
 def _covered(model: Model) -> str:

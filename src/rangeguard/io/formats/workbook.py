@@ -37,7 +37,7 @@ def sheets_as_text(path: Path) -> list[list[list[str]]]:
     try:
         _require_small(path)
         with CalamineWorkbook.from_filelike(BytesIO(path.read_bytes())) as book:
-            sheets = map(book.get_sheet_by_name, book.sheet_names)
+            sheets = (book.get_sheet_by_name(n, load_merged_cells=False) for n in book.sheet_names)
             return [[list(map(text, row)) for row in each.to_python(False)] for each in sheets]
     except (zipfile.BadZipFile, CalamineError) as error:
         raise RangeguardError(f"is not a workbook ({error})") from error
