@@ -30,6 +30,11 @@ def test_sound_libraries_have_no_fault(library):
     assert not any("cells" in each.details for each in bare.findings)
 
 
+def test_targets_that_fill_their_window_are_not_taken_for_clutter(library):
+    short = audit(library.profiles[:, 104:152])
+    assert "no-target" not in {each.kind for each in short.faults}
+
+
 def test_a_wrong_track_is_named_with_its_type(library):
     rows = np.flatnonzero(library.tracks == library.tracks[130])
     labels = library.labels.copy()

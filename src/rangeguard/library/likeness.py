@@ -145,7 +145,7 @@ def _shapes(profiles: Array) -> Array:
 
 
 def _centre(amplitude: Array) -> Array:
-    """The middle of what stands above the noise, as a phase."""
+    """The middle of what stands above the noise, as a phase. Whole cells find fewer errors."""
     smooth = gaussian_filter1d(amplitude, 1.5, mode="wrap")
     noise = np.quantile(smooth, 0.25, axis=1) + 1.5 * np.median(np.abs(np.diff(amplitude)), axis=1)
     # Strong scatterers count no extra, since their flashes would move the middle.

@@ -46,7 +46,7 @@ class Front:
         undone = compute(lambda x: receiver.rule(x)[0], sample)
         undone = undone.reshape(len(sample), -1, sound.shape[1])
         damage = Damage.fit(undone, clutter.with_noise(undone, SNR_DB, rng), trusted)
-        return cls(receiver, span, _presence(sound, receiver.floor, span, rng), damage)
+        return cls(receiver, span, _presence(sound, receiver.floor, span, trusted, rng), damage)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -93,7 +93,9 @@ class Front:
         return self.receiver.delivered(np.concatenate(kinds)).reshape(-1, *self.shape)
 
 
-def _presence(sound: Array, floor: Floor, span: int, rng: np.random.Generator) -> Presence:
+def _presence(
+    sound: Array, floor: Floor, span: int, trusted: bool, rng: np.random.Generator
+) -> Presence:
     """Learnt from a library's amplitudes (n, cells), from copies of them and from drawn windows."""
     count, cells = sound.shape
     program = compile_rule(lambda x: outline(floor.evened(x), cells, span), cells)
@@ -115,7 +117,7 @@ def _presence(sound: Array, floor: Floor, span: int, rng: np.random.Generator) -
     copies = map(np.where, is_clear, map(measured, weakened), repeat(np.nan))
     damaged = measured(clutter.with_damage(library, rng))
     return Presence.fit(
-        [measured(library), *copies, damaged], measured(shapeless), [*map(measured, empty)]
+        [measured(library), *copies, damaged], measured(shapeless), [*map(measured, empty)], trusted
     )
 
 

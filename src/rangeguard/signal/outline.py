@@ -27,7 +27,7 @@ def span_of(amplitudes: Array) -> int:
 
 
 def outline(evened: Evened, cells: int, span: int) -> dict[str, Value]:
-    """`features` (n, k) that ignore gain and circular shifts, and `clarity` (n,) in dB.
+    """`features` (n, k) that ignore gain, and `clarity` (n,) in dB.
 
     Clarity is the spread of the smoothed amplitudes over the noise. The noise is the floor away
     from the target, as far as that is speckled, so a taper on the noise does not hide it.
@@ -35,18 +35,16 @@ def outline(evened: Evened, cells: int, span: int) -> dict[str, Value]:
     centre = centre_cell(evened.amplitude, cells, harmonics=4 * cells // span)
     # Negative indices count from the end, which wraps the window without a Mod per cell.
     start = (centre + (cells - span // 2)) % cells
-    logs = (evened.logs - evened.logs.mean(keepdims=True)).take_along(
-        start + (np.arange(span) - cells)
-    )
-    to_blocks, offset = (
-        means(np.arange(span) * BLOCKS // span),
-        np.arange(BLOCKS) - BLOCKS / 2 + 0.5,
-    )
+    logs = evened.logs - evened.logs.mean(keepdims=True)
+    logs = logs.take_along(start + (np.arange(span) - cells))
+    to_blocks = means(np.arange(span) * BLOCKS // span)
+    offset = np.arange(BLOCKS) - (BLOCKS - 1) / 2
     ring, halves = np.digitize(abs(offset), RINGS), means(abs(offset) > BLOCKS / 5)
 
     twice = logs + logs
     heights, amplitudes = logs @ to_blocks, (twice.exp() @ to_blocks).sqrt()
     same = np.eye(BLOCKS)
+    # The fine roughness near the target and far from it, the spread, and coarser roughnesses.
     measures = [
         abs(logs[:, 2:] + logs[:, :-2] - twice[:, 1:-1]) @ (to_blocks @ halves)[1:-1],
         (amplitudes @ ((same - 1 / BLOCKS) / BLOCKS**0.5)).reduce("L2", keep=True),

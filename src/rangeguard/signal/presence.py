@@ -31,11 +31,14 @@ class Presence:
     offsets: Array
 
     @classmethod
-    def fit(cls, copies: Sequence[Array], others: Array, empty: Sequence[Array]) -> Self:
+    def fit(
+        cls, copies: Sequence[Array], others: Array, empty: Sequence[Array], trusted: bool
+    ) -> Self:
         """Learn from the features of windows. A row of NaN stands for no window.
 
         `copies` are the library's rows as they are, then weakened in some ways, and last damaged.
         `others` are targets unlike the library. `empty` has each kind of window without one.
+        A library that is not `trusted` is itself being judged, so none of it is given up.
         """
         centre = np.median(np.concatenate(empty), axis=0)
 
@@ -55,7 +58,8 @@ class Presence:
             if np.median(judged[is_doubtful].min(axis=1)) < CLEARLY_EMPTY:
                 whole, log_odds = without, judged[~is_doubtful]
         limits = np.minimum(np.quantile(log_odds, LIBRARY_SHARE, axis=0), 0)
-        if np.mean((bent(empty[CLUTTER]) @ whole[:-1] + whole[-1] >= limits).all(axis=1)) > LEAKING:
+        passes = (bent(empty[CLUTTER]) @ whole[:-1] + whole[-1] >= limits).all(axis=1)
+        if trusted and passes.mean() > LEAKING:
             limits = np.quantile(log_odds, STRICT_SHARE, axis=0)
         whole[-1] -= limits
         damaged = _logistic(bent(np.concatenate(empty)[:: len(empty)]), bent(copies[-1]))

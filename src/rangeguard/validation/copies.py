@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from rangeguard.core.profiles import Array
+from rangeguard.core.sampling import evenly
 
 FINGERPRINT_WIDTH = 32
 # Rounding to two digits, or to whole decibels, moves a cell by up to this share of itself.
@@ -65,7 +66,7 @@ def fingerprints(profiles: Array) -> Array:
 
 def kept_fingerprints(profiles: Array) -> Array:
     """What a model that keeps no library keeps of it, for `matching`."""
-    return fingerprints(profiles[:: -(-len(profiles) // KEPT_ROWS)]).astype(np.float16)
+    return fingerprints(profiles[evenly(len(profiles), KEPT_ROWS)]).astype(np.float16)
 
 
 def matching(profiles: Array, library: Array) -> Array:
@@ -86,7 +87,7 @@ def matching(profiles: Array, library: Array) -> Array:
         fingerprints(profiles).astype(np.float64), -(-len(profiles) // LEAF_ROWS)
     )
     is_match = np.concatenate([stand_out(chunk, 0) for chunk in chunks])
-    by_chance = stand_out(library[:: -(-len(library) // LEAF_ROWS)], 1).mean()
+    by_chance = stand_out(library[evenly(len(library), LEAF_ROWS)], 1).mean()
     return np.asarray(is_match & (is_match.sum() > 2 + len(is_match) * (0.02 + 2 * by_chance)))
 
 
