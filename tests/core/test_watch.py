@@ -9,6 +9,7 @@ import pytest
 
 from rangeguard import Profiles, RangeguardError, watch
 from rangeguard.calibration.conformal import Conformal
+from rangeguard.signal.traits import CONTRAST, describe_traits, typical_contrast
 from rangeguard.watch import Watcher
 from rangeguard.watch import tracks as live_tracks
 from rangeguard.watch.drift import DriftAlarm, Pass
@@ -177,6 +178,17 @@ def test_own_keys_are_echoed_but_none_can_pass_for_a_decision(fitted, stranger):
     assert (decided["decision"], refused.get("decision")) == ("unknown", None)
 
 
+def test_a_watcher_follows_its_rejector(rejector, field, stranger):
+    watcher, profiles = Watcher(rejector), field.profiles[::20]
+    before = watcher.answer([line(x, track=1) for x in stranger])[-1]
+    strict = rejector.decide(profiles).decision.tolist()
+    rejector.set_params(false_alarm=0.5)
+    *found, after = watcher.answer([*map(line, profiles), line(0 * stranger[0], track=1)])
+    assert [a["decision"] for a in found] == rejector.decide(profiles).decision.tolist() != strict
+    assert before["model"] != after["model"] == rejector.model_.id
+    assert (after["track_reason"], after["track_length"]) == ("novel", 0)
+
+
 def test_a_transponders_label_is_echoed_and_decides_nothing(fitted, stranger):
     lines = [line(x, track=1, label=fitted.types[1], time=0) for x in stranger]
     plain = answers(fitted, [line(x, track=1, time=0) for x in stranger])
@@ -226,6 +238,11 @@ def test_empty_windows_and_sinking_echoes_raise_alerts(fitted, field):
     assert "set aside as no-target" in alert
     sunk = alerts(fitted, np.r_[known[:200], np.abs(known + noise * 10 ** (-5 / 20))])
     assert sum("noise level" in alert for alert in sunk) == 1
+
+
+def test_the_streams_contrast_is_measured_as_the_librarys(library):
+    profiles = np.stack([library.profiles[:50], 0 * library.profiles[:50]], axis=1)
+    assert typical_contrast(profiles) == pytest.approx(describe_traits(profiles)[CONTRAST, 1])
 
 
 def test_each_reason_is_counted_apart(fitted, library):

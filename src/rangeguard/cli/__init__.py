@@ -19,6 +19,7 @@ from rangeguard.cli import (
     models,
     report,
     scoring,
+    serving,
     simulate,
 )
 from rangeguard.cli.paths import with_expanded_paths
@@ -48,7 +49,8 @@ for command in (
     models.enroll,
     models.remove,
     compare.compare,
-    scoring.watch,
+    serving.watch,
+    serving.serve,
     report.report,
     export.export,
     benchmark.benchmark,

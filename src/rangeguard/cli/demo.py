@@ -4,10 +4,13 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 from rangeguard.cli.acceptance import outcome_lines
 from rangeguard.cli.printing import describe_model, say
+from rangeguard.cli.serving import PORT, Port, serve_demo
 from rangeguard.cli.simulate import Folder
 from rangeguard.cli.tables import table
 from rangeguard.core.files import atomic_write, own_files
@@ -39,8 +42,21 @@ TWIN_TYPE, TWIN_STRETCH = "fighter", 1.05
 CATEGORY_LENGTHS_M = {"light": 20, "medium": 30, "heavy": 50}
 
 
-def demo(output: Folder = Path("rangeguard-demo")) -> None:
+def demo(
+    output: Folder = Path("rangeguard-demo"),
+    live: Annotated[
+        bool, typer.Option("--live", help="Serve the operator's page on simulated traffic instead.")
+    ] = False,
+    port: Port = PORT,
+) -> None:
     """Simulate, fit, score and report, with no input."""
+    if live:
+        serve_demo(output, port)
+    else:
+        _write_demo(output)
+
+
+def _write_demo(output: Path) -> None:
     from rangeguard.cli.evaluation_text import figure_lines
     from rangeguard.io import write_native
     from rangeguard.metrics import parse_requirements

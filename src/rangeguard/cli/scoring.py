@@ -4,24 +4,18 @@ import shutil
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from io import BufferedIOBase
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, Annotated, Any, cast
+from typing import IO, Annotated, Any
 
 import typer
 
 from rangeguard.cli.arguments import (
     AspectError,
     ByTrack,
-    Cells,
-    CellSize,
-    Channels,
     Coverage,
     Data,
     ModelFile,
-    Pulses,
-    channel_names,
     check_output,
 )
 from rangeguard.cli.evaluation import AllowBad
@@ -74,38 +68,6 @@ def score(
         say(
             f"Wrote {output}: {tally.rejected:,} of {tally.decisions:,} {unit} are unknown{reasons}"
         )
-
-
-def watch(
-    model: ModelFile,
-    units: Annotated[str, typer.Option(help="amplitude, power, db, sweep or fmcw.")] = "amplitude",
-    cells: Cells = None,
-    cell_size: CellSize = None,
-    channels: Channels = None,
-    pulses: Pulses = None,
-    aspect_error: AspectError = None,
-) -> None:
-    """Decide on JSON Lines from standard input.
-
-    Each line is a list of numbers, or {"profile": [...], "track": NAME, "id": ANY}. It may have
-    "i" and "q" for "profile", and may add "aspect_deg" and "elevation_deg".
-    """
-    from rangeguard.rejector import Rejector
-    from rangeguard.watch import Watcher
-
-    watcher = Watcher(
-        Rejector.load(model),
-        units,
-        cells=cells,
-        cell_m=cell_size,
-        channels=channel_names(channels),
-        pulses=pulses,
-        aspect_error=aspect_error,
-    )
-    source, sink = (cast(BufferedIOBase, stream.buffer) for stream in (sys.stdin, sys.stdout))
-    watcher.run(source, sink)
-    if watcher.counts:
-        note(_listed(watcher.counts))
 
 
 def _listed(counts: Mapping[str, int]) -> str:

@@ -61,6 +61,13 @@ def describe_traits(profiles: Array) -> Array:
     return np.asarray(np.quantile(traits, [0.02, 0.5, 0.98], axis=1).T)
 
 
+def typical_contrast(profiles: Array) -> float:
+    """That one figure of `describe_traits`, for a stream that cannot wait for the others."""
+    windows = np.sort(profiles.reshape(-1, profiles.shape[-1]))
+    floor, peak = windows[windows[:, -1] > 0][:, [windows.shape[1] // 4, -1]].T
+    return float(np.median(-20 * np.log10(np.maximum(floor / peak, 1e-6))))
+
+
 def are_single_pulses(profiles: Array) -> bool:
     """Whether the profiles are as rough as speckle that nothing has averaged."""
     return bool(describe_traits(profiles)[ROUGHNESS, 1] > 20 * np.log10(SMOOTHEST_PULSE_DB))
@@ -68,9 +75,13 @@ def are_single_pulses(profiles: Array) -> bool:
 
 def other_units(library: Array, profiles: Array) -> str | None:
     """The cause and the remedy, if these good profiles are past doubt in other units."""
-    if len(profiles) < LEAST_ROWS or len(library) <= GATHERING:
+    rows = len(profiles)
+    return _other_units(library, describe_traits(profiles), rows) if rows else None
+
+
+def _other_units(library: Array, field: Array, rows: int) -> str | None:
+    if rows < LEAST_ROWS or len(library) <= GATHERING:
         return None
-    field = describe_traits(profiles)
     if np.ptp(np.log(field[TOP])) < LEAST_VARIETY * np.ptp(np.log(library[TOP])):
         return None
     ours, theirs = library[:, 1], field[:, 1]
@@ -98,9 +109,10 @@ def other_units(library: Array, profiles: Array) -> str | None:
 
 def mismatches(library: Array, profiles: Array, depends_on_gain: bool) -> list[str]:
     """Sentences on how the typical one of these profiles lies outside the library's traits."""
-    if finding := other_units(library, profiles):
+    described = describe_traits(profiles)
+    if finding := _other_units(library, described, len(profiles)):
         return [finding]
-    field = describe_traits(profiles)[:, 1]
+    field = described[:, 1]
     typical = field[: len(library)]
     low, high = typical < library[:, 0] - MARGIN_DB, typical > library[:, 2] + MARGIN_DB
     contrasts, notes = _contrasts(typical, library[:, 1]), []

@@ -50,6 +50,7 @@ class Watcher:
     Parameters
     ----------
     rejector : Rejector
+        If its model or rate changes, the next line is decided by that, as after `swap`.
     units : "amplitude", "power", "db" or "sweep", optional
     cells, cell_m, channels : optional
         The field's window, cell size in metres and channel names, if not the library's.
@@ -124,7 +125,9 @@ class Watcher:
 
     def process(self, lines: Sequence[bytes]) -> tuple[list[Outcome], list[LiveTrack]]:
         """What became of each line, and every track that has changed or ended."""
-        now = time.time()
+        now, swapped = time.time(), []
+        if self.rejector.model_.id != self.judge.id:
+            swapped = self.swap(Judge(self.rejector, self.geometry))
         self._tracks.expire(now)
         ended = self._take_ended()
         outcomes = []
@@ -142,10 +145,13 @@ class Watcher:
                 self._refuse(alike, error)
         self.judge.forget(ended)
         named = (outcome.track for outcome in outcomes if outcome.track)
-        return outcomes, list(dict.fromkeys([*ended, *named]))
+        return outcomes, list(dict.fromkeys([*swapped, *ended, *named]))
 
     def swap(self, judge: Judge) -> list[LiveTrack]:
-        """Let another model decide from the next line on. Gives the live tracks."""
+        """Let another model decide from the next line on. Gives the live tracks.
+
+        Each starts its evidence afresh, and a rejected one stays so until that makes it known.
+        """
         self.judge, tracks = judge, list(self._tracks.by_name.values())
         for track in tracks:
             track.lose_evidence()

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from copy import copy
 from dataclasses import asdict, replace
 from itertools import compress
 from typing import Any
@@ -32,13 +31,14 @@ class Judge:
     Attributes
     ----------
     given : Rejector
-        A copy, which no later change to the caller's reaches. Answers carry its model's `id`.
+    id : str
+        That of the given rejector's model at the time. Answers carry it.
     rejector : Rejector
-        That one, made for the stream's geometry.
+        A copy made for the stream's geometry, which no later change to the given one reaches.
     """
 
     def __init__(self, rejector: Rejector, geometry: Geometry) -> None:
-        self.given, self.id, self.geometry = copy(rejector), rejector.model_.id, geometry
+        self.given, self.id, self.geometry = rejector, rejector.model_.id, geometry
         self.rejector = rejector.for_field(**asdict(replace(geometry, pulses=None)))
         self._states: dict[str, Array] = {}
         model = self.rejector.model_
@@ -56,7 +56,7 @@ class Judge:
         running, level_alerts = self._follow(model, decisions, tracks), self._levels.add(data)
         rows = zip(_keys(decisions), np.ravel(decisions.set_aside).tolist(), tracks, strict=True)
         for row, (own, set_aside, track) in enumerate(rows):
-            alerts = self._drift.add(bool(own["reason"]), set_aside, track and track.drift)
+            alerts = self._drift.add(bool(own["reason"]), set_aside, track.drift if track else None)
             yield own, running.get(row, {}), alerts + level_alerts.get(row, [])
 
     def warm_up(self) -> None:

@@ -1,15 +1,13 @@
 """Notices when a stream's units or noise level leave the library's."""
 
 import re
-from dataclasses import asdict
 
 import numpy as np
 
 from rangeguard.core.profiles import Profiles, concatenate
 from rangeguard.field.mismatch import unlike_library
 from rangeguard.rejector import Rejector
-from rangeguard.signal.geometry import Geometry
-from rangeguard.signal.traits import CONTRAST, describe_traits
+from rangeguard.signal.traits import CONTRAST, typical_contrast
 from rangeguard.watch.events import Event, alert
 
 CHECKED_PROFILES = 200
@@ -50,20 +48,20 @@ class LevelAlarm:
         good = np.delete(sample.profiles, list(sample.bad_rows()), axis=0)
         if not len(good):
             return []
-        model = self.rejector.for_field(**asdict(Geometry.of(sample))).model_
+        model = self.rejector.model_for(sample)
         # The first check also looks for a stretched or mirrored axis, which is too slow to repeat.
         sentences = (
             self.rejector.check(sample) if self._checks == 1 else unlike_library(model, sample)
         )
         findings = [alert("unlike-library", sentence) for sentence in sentences]
-        contrast, (lowest, usual, _) = describe_traits(good)[CONTRAST, 1], model.traits[CONTRAST]
+        contrast, (lowest, usual, _) = typical_contrast(good), model.traits[CONTRAST]
         self._low_checks = self._low_checks + 1 if contrast < lowest else 0
         if not findings and self._low_checks >= LOW_CHECKS:
             message = (
                 f"the noise level has risen: peaks stand {contrast:.0f} dB above the floor, the "
                 f"library's {usual:.0f}, so fewer strangers will be caught"
             )
-            findings.append(alert("noise-up", message, contrast_db=float(contrast)))
+            findings.append(alert("noise-up", message, contrast_db=contrast))
         return findings
 
     def _news(self, findings: list[Event]) -> list[Event]:
