@@ -76,10 +76,16 @@ def test_i_and_q_apart_or_in_pairs(x, reads_as):
         ({"track": 7, "samples": [1] * 50}, 'no "profile"'),
         ({"track": 7, "label": "B2"}, "'B2' after 'F15'"),
         ({"track": [7], "end": True}, '"track"'),
+        ({"profile": [1] * 50, "channels": 2}, "a list of texts"),
     ],
 )
 def test_a_faulty_line_is_named(line, refused, second, phrase):
     refused(record(line(0, track=7, label="F15"), second), "a.jsonl: line 2", phrase)
+
+
+def test_a_recording_has_one_cell_size(line, refused):
+    assert read(record(line(0), line(1, cell_m=0.3), line(2, cell_m=0.3))).cell_m == 0.3
+    refused(record(line(0, cell_m=0.3), line(1, cell_m=0.2)), "line 2", 'another "cell_m"')
 
 
 def test_recording_without_profiles(refused):

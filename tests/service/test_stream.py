@@ -21,6 +21,7 @@ from rangeguard.service import batching, schemas
 from rangeguard.service.batching import Batcher
 from rangeguard.service.jobs import labels_of
 from rangeguard.service.pictures import pictures
+from rangeguard.service.recording import recorded
 from rangeguard.service.streaming import MAX_REQUEST_LINES
 from rangeguard.simulate import simulate
 from rangeguard.watch import Watcher, encoded
@@ -216,7 +217,7 @@ def test_the_matlab_client_in_octave(serving, traffic, two_tracks, tmp_path):
     assert run.stdout == f"a+b &=|{traffic.friend_type}|7|novel", run.stderr
 
 
-def test_bursts_of_two_channels_for_a_library_without_names(open_station):
+def test_bursts_of_two_channels_for_a_library_without_names(open_station, tmp_path):
     radar = {"per_type": 20, "track_length": 2, "channels": ("HH", "HV"), "cells": 128}
     library = simulate("aircraft", **radar)[0].replace(labels=None)
     rejector = Rejector().fit(library, self_test=False)
@@ -226,6 +227,10 @@ def test_bursts_of_two_channels_for_a_library_without_names(open_station):
         station.answer([json.dumps(line).encode() for line in lines])
         field = station.history.field(10, 50)
         shown = pictures(station.history, station.watcher.judge, 0)
+        (path := tmp_path / "shift.jsonl").write_bytes(b"".join(recorded(station.history, 0)))
+    data = read(path)
+    assert (data.cell_m, data.channels) == (library.cell_m, ("HH", "HV"))
+    assert np.array_equal(data.profiles, field.profiles)
     assert field.profiles == pytest.approx(integrate(bursts, channels=("HH", "HV")).profiles)
     assert (field.pulses, field.channels, *set(field.elevation_deg)) == (2, ("HH", "HV"), 3)
     assert (shown["picture"].shape, len(shown["evidence"])) == ((3, 128), 3)

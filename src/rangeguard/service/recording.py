@@ -47,7 +47,8 @@ class _Recording:
 
     def _record(self, line: LineRow, answer: Record, label: object) -> Record:
         known = {name: getattr(line, name) for name in ANGLE_COLUMNS}
-        known |= {"label": label or None, "cell_m": self._history.geometry.cell_m}
+        geometry = self._history.geometry
+        known |= {"label": label or None, "cell_m": geometry.cell_m, "channels": geometry.channels}
         return (
             {key: value for key, value in answer.items() if key not in ANSWER_KEYS}
             | {key: value for key, value in known.items() if value is not None}

@@ -29,13 +29,15 @@ from rangeguard.io.variable import Variable
 _KNOWN = ("track", "label", "individual", "category", "aspect_deg", "elevation_deg")
 # These hold for a whole track, on whichever of its lines they come.
 _OF_TRACK = ("label", "individual", "category")
+# These hold for the whole recording.
+_OF_FILE = ("cell_m", "channels")
 
 Record = dict[str, Any]
 
 
 def open_recording(path: Path, stack: ExitStack) -> list[Variable]:
     fields, tracks = dict[str, dict[int, Any]](), _Tracks()
-    of_rows, first = list[Record](), list[Array]()
+    of_rows, first, facts = list[Record](), list[Array](), dict[str, Any]()
 
     def pieces() -> Iterator[bytes]:
         for line, record in _records(stack.enter_context(path.open("rb"))):
@@ -43,6 +45,8 @@ def open_recording(path: Path, stack: ExitStack) -> list[Variable]:
                 samples, track = _samples(record), tracks.of(record, line)
                 if samples is None:
                     continue
+                for key in _OF_FILE:
+                    _take_fact(record, key, facts)
                 first[:] = first or [samples]
                 if (samples.shape, samples.dtype) != (first[0].shape, first[0].dtype):
                     found, usual = _described(samples), _described(first[0])
@@ -63,6 +67,7 @@ def open_recording(path: Path, stack: ExitStack) -> list[Variable]:
     for key in (*_OF_TRACK, *["track"] * ("track" in fields)):
         fields[key] = {row: track[key] for row, track in enumerate(of_rows) if key in track}
     beside = [_column(key, values, len(of_rows)) for key, values in fields.items() if values]
+    beside += [Variable.of(key, np.array(value)) for key, value in facts.items()]
     stored = Stored(lambda: (file, 0), (len(of_rows), *first[0].shape), first[0].dtype)
     profiles = Variable.of("", stored, ("profile", *[""] * (first[0].ndim - 1), "cell"))
     return [replace(profiles, beside=tuple(beside), may_lack_names=True)]
@@ -96,6 +101,16 @@ class _Tracks:
             unique = f"{called}#{self._uses[called] + 1}"
         self._taken.add(unique)
         return {"track": unique}
+
+
+def _take_fact(record: Record, key: str, facts: Record) -> None:
+    if (value := record.pop(key, None)) is None:
+        return
+    are_names = isinstance(value, list) and all(isinstance(each, str) for each in value)
+    if not (are_names if key == "channels" else isinstance(value, int | float)):
+        raise RangeguardError('needs "cell_m" as a number, and "channels" as a list of texts')
+    if facts.setdefault(key, value) != value:
+        raise RangeguardError(f'has another "{key}" than an earlier line')
 
 
 def _records(file: IO[bytes]) -> Iterator[tuple[int, Record]]:
