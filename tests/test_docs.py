@@ -126,6 +126,7 @@ def test_every_option_is_listed():
         name: (ROOT / "docs" / f"{name}.md").read_text("utf-8")
         for name in ("commands", "benchmark")
     }
+    pages["simulate"] = (ROOT / "docs" / "simulator.md").read_text("utf-8")
     missing = [
         (name, option)
         for name, command in get_command(app).commands.items()

@@ -27,8 +27,8 @@ class Naming:
 
     weights: Array
     """The log of that factor; the constant; the weights of the clarity and of the p-value."""
-    listed: int
-    """The length of the shortlist."""
+    unlisted: int
+    """How many types are not on a shortlist."""
     clarities: Array
     """The faintest and the clearest that were tried; nothing is extrapolated beyond them."""
     clear: float
@@ -48,13 +48,13 @@ class Naming:
         """`in_field` says that the model will meet targets like the table's field rows."""
         is_typed = is_judged & (table.types != NO_TYPE)
         rows = is_typed & (table.role == KNOWN)
-        known, unlisted = table[rows], len(categories) - table.shortlist.shape[1]
+        known, unlisted = table[rows], max(len(categories) - table.shortlist.shape[1], 0)
         is_own = known.shortlist == known.types[:, None]
         is_like = known.is_field == (in_field and known.is_field.any())
         is_clean, nothing = np.isinf(known.snr_db), np.zeros(0, np.float32)
         naming = cls(
             np.zeros(4, np.float32),
-            table.shortlist.shape[1],
+            unlisted,
             np.quantile(table.clarity[is_judged], [0, 1]).astype(np.float32),
             float(np.quantile(table.clarity[table.as_recorded(KNOWN)], 0.02)),
             nothing,
@@ -91,7 +91,7 @@ class Naming:
         factor, constant, by_clarity, by_p_value = self.weights.tolist()
         sharpness = np.exp(clarity * by_clarity + p_value * by_p_value + constant)
         odds = np.exp((affinity - affinity[:, :1]) * sharpness[:, None])
-        others = odds[:, -1:] * (math.exp(factor) * (len(self.categories) - self.listed))
+        others = odds[:, -1:] * (math.exp(factor) * self.unlisted)
         return (odds / (odds.sum(-1, keepdims=True) + others)).astype(np.float32)
 
     def least_chance(self, clarity: Tensor, coverage: float) -> Tensor:
