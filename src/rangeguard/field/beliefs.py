@@ -38,8 +38,8 @@ ROUNDS = 20
 SURE, STANDS_OUT = 0.8, 2.3
 # Its type must have this share of that belief.
 NAMED = 0.6
-# Answers vouch for a track that they make this much likelier.
-VOUCHED = 0.2
+# The answers on its neighbours vouch for a track, or denounce it, from this weight on.
+HEARD = 0.3
 # A stranger is clear at this belief, if its scores or its neighbours' answers alone say as much.
 CLEAR = 0.95
 # A variant of a known type can score as a typical stranger does, but is seldom odder than this.
@@ -137,13 +137,13 @@ def _believe(evidence: Evidence, answers: Array, decoys: Array | None) -> Belief
         chances, trust, told = _with_answers(prior, answers, trust, evidence)
         friendly = 1 - chances[:, -1]
 
-    is_vouched = answers[:, :-1].any(axis=1) | (friendly - by_scores > VOUCHED)
+    is_vouched = answers[:, :-1].any(axis=1) | (told[:, :-1].sum(axis=1) > HEARD)
     is_named = chances[:, :-1].max(axis=1) > NAMED * friendly
     is_adopted = (friendly > SURE) & is_named & ((standing > STANDS_OUT) | is_vouched)
     # Where no friend was found, nothing says that a friend would have looked any better.
     is_unlike_friends = (odds < -logit(CLEAR)) & (standing < ODDER) & is_adopted.any()
-    is_denounced = (told[:, -1] > 1) | answers[:, -1]
-    needed = np.where(answers[:, -1] & (by_scores < 0.5), SURE, CLEAR)
+    is_denounced = (told[:, -1] > HEARD) | answers[:, -1]
+    needed = np.where(is_denounced & (by_scores < 0.5), SURE, CLEAR)
     is_clear = (chances[:, -1] > needed) & (is_unlike_friends | is_denounced)
     return Beliefs(chances, standing, is_adopted, is_clear, trust)
 
