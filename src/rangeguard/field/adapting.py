@@ -10,7 +10,7 @@ from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array, Profiles
 from rangeguard.core.wording import counted
 from rangeguard.field.adaptation import Adaptation, Candidate
-from rangeguard.field.beliefs import Beliefs, believe
+from rangeguard.field.beliefs import FOLLOWED, Beliefs, believe
 from rangeguard.field.calibrating import calibrated
 from rangeguard.field.candidates import alike_tracks
 from rangeguard.field.labels import ANY_STRANGER, answers_of, labels_by_track
@@ -73,7 +73,7 @@ def adapted(model: Model, survey: Survey, field: Profiles) -> tuple[Model | None
     labels, friendly = labels[:count], beliefs.friendly[:count]
     is_adopted, is_stranger = beliefs.is_adopted[:count], beliefs.is_clear_stranger[:count]
     is_undecided = ~is_adopted & ~is_stranger
-    is_followed = (labels != "") & (beliefs.trust[:count] > 0.5)
+    is_followed = (labels != "") & (beliefs.trust[:count] > FOLLOWED)
     followed, types = np.where(is_followed, labels, ""), model.types[beliefs.types[:count]]
 
     changed, name, promise = None, "", None

@@ -29,6 +29,8 @@ ANSWER_WEIGHT = 3.0
 # would find friends in every crowd of strangers.
 LEAST_SEPARATION = 1.5
 WRONG_ANSWERS = 0.1
+# An answer is followed from this trust on.
+FOLLOWED = 0.6
 # Whatever its scores and links say, a track may be a variant of the type that it names, of any
 # other type, or a stranger, with about these odds. An answer must beat them to be doubted.
 VARIANT, MISNAMED, TWIN = 0.15, 0.03, 0.02
@@ -47,6 +49,8 @@ ODDER = -0.5
 # A stranger can be the near twin of one type, so the other types must bear witness to the site:
 # their tracks' standings, within these limits, must add up to this much for each of the day's.
 WITNESS, WITNESS_STANDING = 0.3, (2.0, 6.0)
+# A short day measures its strangers poorly, so it must show as much as one this much longer.
+FEW_TRACKS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +120,7 @@ def believe(evidence: Evidence, answers: Array, *, needs_witnesses: bool = True)
     is_sure = (beliefs.friendly > SURE) & (beliefs.standing > WITNESS_STANDING[0])
     sure = beliefs.standing.clip(max=WITNESS_STANDING[1]) * is_sure
     by_type = np.bincount(beliefs.types, sure)
-    is_witnessed = by_type.sum() - by_type.max() >= WITNESS * len(sure)
+    is_witnessed = by_type.sum() - by_type.max() >= WITNESS * (len(sure) + FEW_TRACKS)
     is_vouched = (answers[:, by_type.argmax()] & (beliefs.trust > SURE)).any()
     if is_witnessed or is_vouched or not needs_witnesses:
         return beliefs
@@ -143,7 +147,7 @@ def _believe(evidence: Evidence, answers: Array, decoys: Array | None) -> Belief
     # Where no friend was found, nothing says that a friend would have looked any better.
     is_unlike_friends = (odds < -logit(CLEAR)) & (standing < ODDER) & is_adopted.any()
     is_denounced = (told[:, -1] > HEARD) | answers[:, -1]
-    needed = np.where(is_denounced & (by_scores < 0.5), SURE, CLEAR)
+    needed = np.select([answers[:, -1], is_denounced & (by_scores < 0.5)], [FOLLOWED, SURE], CLEAR)
     is_clear = (chances[:, -1] > needed) & (is_unlike_friends | is_denounced)
     return Beliefs(chances, standing, is_adopted, is_clear, trust)
 
