@@ -23,10 +23,10 @@ from rangeguard.model.record import Model
 NO_ROLE = -1
 # A track this unlikely to be a friend may belong to a candidate type.
 CANDIDATE_BELIEF = 0.25
-# A possible friend raises the threshold only if this share of strangers is more novel still. On
-# random worlds, vehicles and airliners, each point of false alarms saved beyond it cost several
-# of the catch. The promised rate counts the friends that are then lost.
-STILL_CAUGHT = 0.7
+# A possible friend raises the threshold only if this share of strangers is more novel still, and
+# its odds then count this many times. On random worlds, vehicles and airliners, each further point
+# of false alarms cost two of the catch. The promised rate counts the friends that are then lost.
+STILL_CAUGHT, BENEFIT_OF_DOUBT = 0.65, 8.0
 
 
 def recalibrated(model: Model, field: Profiles) -> tuple[Model, Adaptation]:
@@ -122,7 +122,9 @@ def _stand_ins(model: Model, survey: Survey, chances: Array) -> Array:
     strangers = model.calibrator.novelty[model.forecast.strangers]
     highest = np.quantile(strangers, 1 - STILL_CAUGHT) if len(strangers) else np.inf
     tracks = tracks[np.argsort(novelty)][: (novelty < highest).sum()]
-    return np.asarray(tracks[np.diff(np.round(np.cumsum(chances[tracks])), prepend=0) > 0])
+    odds = BENEFIT_OF_DOUBT * chances[tracks]
+    friends = np.round(np.cumsum(odds / (odds + 1 - chances[tracks])))
+    return np.asarray(tracks[np.diff(friends, prepend=0) > 0])
 
 
 def _labels(survey: Survey, field: Profiles) -> Array:
