@@ -13,6 +13,7 @@ from sklearn.neighbors import NearestNeighbors
 from timing import Race, command, seconds, timed
 
 from rangeguard import Profiles, Rejector, read
+from rangeguard.experiments.classifier import Classifier
 from rangeguard.io import write_native
 
 KNOWN_TYPES = [0, 1, 3, 5, 7, 8]
@@ -105,11 +106,16 @@ def _first_channel(data: Profiles) -> Profiles:
 
 
 def races(bench: Bench) -> Iterator[Race]:
-    """The peers only find each profile's 5 nearest neighbours, with no alignment or decision."""
+    """The searches only find each profile's 5 nearest neighbours, with no alignment or decision.
+
+    `cnn-knn` is trained on its least budget, which leaves the time that it takes to score the same.
+    """
     library, queries = bench.known.profiles, bench.field.profiles[:MOST_QUERIES]
     index, neighbours = faiss.IndexFlatL2(bench.cells), NearestNeighbors(n_jobs=-1).fit(library)
     index.add(library)
+    classifier = Classifier(steps=1, device="cpu").fit(library, bench.known.labels)
     searches = {
+        "`cnn-knn`": lambda: classifier.score_samples(queries),
         "FAISS, exact search": lambda: index.search(queries, 5),
         "scikit-learn's neighbours": lambda: neighbours.kneighbors(queries, 5),
     }

@@ -2,38 +2,25 @@
 
     python benchmarks/match_figures.py DATA [TABLE ...] [--update docs/match.md]
 
-DATA holds sequences.npz, mstar/ and three-class/. By default it measures every table.
+DATA holds mstar/ and three-class/. By default it measures both tables.
 """
 
 import argparse
 import json
-import tempfile
-import time
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from pages import show
-from paper_studies import studies
-from paper_tables import CONDITIONS
 
 from rangeguard import Profiles, Rejector, read
-from rangeguard.detectors import Match
-from rangeguard.detectors.match.detector import VIEWS
-from rangeguard.experiments import Method, benchmark, summarise
 from rangeguard.experiments.export import markdown_table
 from rangeguard.metrics import auc
 from rangeguard.simulate import simulate
 
 Rows = Iterator[list[str]]
 RATES = ["AUC", "False alarms", "Unknowns caught"]
-ABLATIONS = {
-    "All five": VIEWS,
-    **{f"No {view}": [other for other in VIEWS if other != view] for view in VIEWS},
-    "No network": ["detail", "residual", "outline"],
-}
 
 
 def of_types(data: Profiles, types) -> Profiles:
@@ -59,25 +46,6 @@ def rates(rejector: Rejector, test: Profiles, types) -> list[float]:
 
 def mean_row(name: str, results) -> list[str]:
     return [name, *(f"{100 * value:.1f}" for value in np.mean(results, axis=0))]
-
-
-def ablation(folder: Path) -> Rows:
-    methods = [Method(name, "match", {"views": ",".join(v)}) for name, v in ABLATIONS.items()]
-    wanted = {name: source for name, source in CONDITIONS.items() if name != "track"}
-    runs = defaultdict(list)
-    with tempfile.TemporaryDirectory() as store:
-        for study in studies(folder):
-            if study.name in {name for name, _ in wanted.values()}:
-                plan = replace(study.plan, methods=methods, repeats=1, with_match=False)
-                results = benchmark(study.protocol, study.data, store, plan)
-                runs[study.name] += results.experiments[study.protocol].runs
-    aucs = {
-        name: [summarise(runs[study], "auc", method=m, condition=own).mean for m in ABLATIONS]
-        for name, (study, own) in wanted.items()
-    }
-    aucs["mean"] = np.mean(list(aucs.values()), axis=0)
-    yield ["AUC", *ABLATIONS]
-    yield from ([name, *(f"{value:.1f}" for value in row)] for name, row in aucs.items())
 
 
 def libraries(folder: Path) -> Rows:
@@ -132,23 +100,7 @@ def strangers(folder: Path) -> Rows:
         yield mean_row(name, results)
 
 
-def shares(folder: Path) -> Rows:
-    yield ["Library", *VIEWS, "Seconds to fit"]
-    train, types, _ = vehicle_settings(folder)[0]
-    stored = np.load(folder / "sequences.npz")
-    for name, library in {
-        "Six vehicles": of_types(train, types),
-        "Ten sequences, HH": Profiles(stored["profiles"][:, 0], stored["labels"]),
-        "Ten simulated aircraft": simulate("aircraft", per_type=300)[0],
-        "Four simulated ship classes": simulate("ships", per_type=2000)[0],
-    }.items():
-        start = time.perf_counter()
-        found = Match().fit(library).shares_
-        seconds = time.perf_counter() - start
-        yield [name, *(f"{100 * found.get(view, 0):.0f}" for view in VIEWS), f"{seconds:.1f}"]
-
-
-TABLES = {table.__name__: table for table in (shares, ablation, libraries, strangers)}
+TABLES = {table.__name__: table for table in (libraries, strangers)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])

@@ -2,7 +2,7 @@
 
     python benchmarks/speed.py [SECTION ...] [--update docs/speed.md]
 
-It needs the extra `peers`. Without a section, it runs all but `gpu`.
+It needs the extra `peers`. Without a section, it runs all.
 """
 
 import argparse
@@ -78,12 +78,7 @@ def limit(benches):
     )
 
 
-def gpu(benches):
-    races = {b.title: ratios(deep_speed.training(b.known, "cuda")) for b in benches()}
-    return table(["Work", "Peer"], races)
-
-
-SECTIONS = {each.__name__: each for each in (commands, python, peers, streams, limit, gpu)}
+SECTIONS = {each.__name__: each for each in (commands, python, peers, streams, limit)}
 
 
 def main():
@@ -103,7 +98,7 @@ def main():
         def benches(*sizes):
             return map(bench, sizes or arguments.size or SIZES)
 
-        for name in arguments.sections or [name for name in SECTIONS if name != "gpu"]:
+        for name in arguments.sections or SECTIONS:
             started = time.monotonic()
             show({name: SECTIONS[name](benches)}, arguments.update)
             print(f"{name} took {time.monotonic() - started:.0f} s", file=sys.stderr)

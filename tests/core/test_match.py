@@ -3,23 +3,17 @@ import pytest
 from scipy.ndimage import gaussian_filter1d
 
 from rangeguard import Profiles, RangeguardError, Rejector
-from rangeguard.core.sampling import evenly_per_type
+from rangeguard.core.sampling import numbered
 from rangeguard.detectors import Match
 from rangeguard.detectors.base import Library
 from rangeguard.detectors.match.comparator import shipped_weights
-from rangeguard.detectors.match.front import FrontEnd
-from rangeguard.detectors.match.learned import RIDGE, Adapted
-from rangeguard.detectors.match.residual import Residual
-from rangeguard.detectors.match.templates import FAR, UNUSABLE, Bank
-from rangeguard.detectors.match.view import Tags
-from rangeguard.detectors.match.weighing import by_separation, normalised
+from rangeguard.detectors.match.framing import Framing
+from rangeguard.detectors.match.judge import NOVELTIES, Judge
+from rangeguard.detectors.match.templates import Bank
 from rangeguard.graph import compile_rule, compute
 from rangeguard.metrics import auc, evaluate
 from rangeguard.signal.clutter import with_noise
 from rangeguard.simulate import simulate
-from rangeguard.simulate.worlds import random_world
-
-EVERY_VIEW = ["comparator", "adapted", "detail", "residual", "outline"]
 
 
 def smooth_profiles(count, cells=96, seed=0):
@@ -28,105 +22,84 @@ def smooth_profiles(count, cells=96, seed=0):
     return np.exp(levels) + 30 * np.exp(-0.5 * ((np.arange(cells) - cells // 2) / 3) ** 2)
 
 
-def searched(bank, profiles, penalty=None):
+def searched(bank, profiles, **given):
     def rule(x, **given):
-        return vars(bank.search(bank.front.echo(x), given.get("penalty")))
+        return vars(bank.search(bank.framing.echo(x), *given.values()))
 
-    given = {} if penalty is None else {"penalty": penalty}
     program = compile_rule(rule, profiles.shape[1:], **given)
     return dict(zip(program.outputs, program.run(profiles, *program.outputs, **given), strict=True))
+
+
+def scored(match, profiles, name="novelty"):
+    return compute(lambda x: match.rule(x)[name], profiles)
+
+
+def held_out(match, library, **role):
+    return match.held_out(library.profiles, np.arange(len(library)), **role)
 
 
 def error(detector, library, field):
     return 1 - auc(-detector.score_samples(field), ~np.isin(field.labels, library.labels))
 
 
-def test_the_front_end_centres_smooths_and_removes_the_gain():
+def test_framing_centres_smooths_and_removes_the_gain():
     profiles = smooth_profiles(3, 64)
     unit = profiles / np.sqrt(np.mean(profiles**2, axis=1, keepdims=True))
-    front = FrontEnd(1, 64, 64, 1, 1.0)
-    power = compute(lambda x: front.echo(x).power, 7 * np.roll(profiles, 40, axis=1))[:, 0]
-    expected = gaussian_filter1d(unit, 1.0, mode="wrap", truncate=3) ** 2
-    np.testing.assert_allclose(power, expected, rtol=1e-4)
+    framing = Framing(1, 64, 64, 0.6)
+    smooth = compute(lambda x: framing.echo(x).smooth, 7 * np.roll(profiles, 40, axis=1))[:, 0]
+    np.testing.assert_allclose(smooth, gaussian_filter1d(unit, 0.6, mode="wrap"), rtol=1e-4)
 
 
 @pytest.mark.parametrize("decibels", [10, 20])
 def test_the_noise_estimate_is_near_the_noise_that_was_added(decibels):
     noisy = with_noise(np.ones((50, 256)), (decibels, decibels), np.random.default_rng(0))
-    estimate = compute(lambda x: FrontEnd(1, 256, 256, 1, 1.0).echo(x).noise, noisy).mean()
+    estimate = compute(lambda x: Framing(1, 256, 256, 1.0).echo(x).grounds, noisy)[..., 0].mean()
     assert estimate == pytest.approx(1 / (1 + 10 ** (decibels / 10)), rel=0.25)
 
 
 def test_the_search_finds_each_template_and_shifts_it_onto_the_profile():
     library, rows = smooth_profiles(300), np.array([5, 170, 299])
-    bank = Bank(FrontEnd(1, 96, 96, 1, 0.5), library, np.arange(300) % 5)
+    bank = Bank(Framing(1, 96, 96, 0.5), library, np.arange(300) % 5)
     # A second echo pulls the centre aside, so that the search must shift.
     queries = library[rows].copy()
-    queries[:, 70] += [0, 20, 25]
+    queries[:, 70] += [0, 14, 16]
     found = searched(bank, queries)
-    assert found["rows"][:, 0, 0].tolist() == rows.tolist()
     assert found["types"][:, 0].tolist() == (rows % 5).tolist()
-    assert (found["types"][:, 1] != found["types"][:, 0]).all()
-    assert found["distances"][0, 0, 0] < np.log(0.01)
-    gaps = found["templates"][:, 0, 0] - found["seen"]
-    # Away from the second echo, only the mean level that it raised is left.
-    assert np.median(np.abs(gaps - np.median(gaps, axis=-1, keepdims=True))) < 0.005
-    np.testing.assert_allclose(
-        np.exp(found["distances"][:, 0, 0]), abs(gaps).mean((1, 2)), atol=0.005
-    )
+    assert all(len(set(each)) == len(each) for each in found["types"].tolist())
+    gaps = np.log(found["power"][:, 0, 1] / found["power"][:, 0, 0]) / 2
+    # Away from the second echo, only the mean power that it raised is left.
+    assert np.median(np.abs(gaps - np.median(gaps, axis=-1, keepdims=True)), axis=1).max() < 0.005
 
 
-def test_templates_that_are_ruled_out_are_never_compared():
+def test_templates_that_are_left_out_are_never_compared():
     library, types = smooth_profiles(43), np.repeat([0, 1], [40, 3])
-    bank = Bank(FrontEnd(1, 96, 96, 1, 0.5), library, types)
-    ruled_out = np.array([np.isin(bank.slots, range(2, 40)), types[bank.slots] == 1]) * FAR
-    found = searched(bank, library[[7, 41]], ruled_out)
-    assert set(found["rows"][0].ravel()) <= {0, 1, 40, 41, 42}
-    assert found["is_alone"].tolist() == [False, True]
-    assert found["types"][1].tolist() == [0, 0]
-    assert found["distances"].max() < UNUSABLE
+    bank = Bank(Framing(1, 96, 96, 0.5), library, types)
+    left_out = np.array([np.isin(bank.slots, range(2, 40)), types[bank.slots] == 1])
+    found = searched(bank, library[[7, 41]], left_out=left_out)
+    noises = compute(lambda x: bank.framing.echo(x).grounds, library)[:, 0, 0]
+    met = abs(found["grounds"][:, 0, 1:, :1] - noises).argmin(axis=-1)
+    assert set(met[0]) <= {0, 1, 40, 41, 42}
+    assert set(met[1]) <= set(range(40))
+    assert found["is_usable"].sum(axis=1).tolist() == [2, 1]
 
 
-def test_the_adapted_head_is_a_ridge_regression_that_can_leave_a_type_out():
-    rng = np.random.default_rng(0)
-    features, types = rng.normal(size=(200, 4)), np.arange(200) % 3
-    is_stranger = features[:, 0] + rng.normal(size=200) > 0
-    adapted = Adapted(features, is_stranger, np.zeros(200, int), types)
-    spread = features.std(0)
-    scaled, others = (features - features.mean(0)) / (spread + 0.05 * spread.mean()), types != 1
-    system = np.vstack([scaled[others], np.sqrt(RIDGE * others.sum()) * np.eye(4)])
-    weights = np.linalg.lstsq(system, np.r_[is_stranger[others] - 0.5, np.zeros(4)])[0]
-    scores = adapted.on_other_types(features, types)
-    np.testing.assert_allclose(scores[~others], scaled[~others] @ weights, atol=1e-4)
+@pytest.mark.parametrize("telling", range(NOVELTIES + 1))
+def test_the_judge_trusts_the_evidence_that_tells_strangers(telling):
+    rng, rows = np.random.default_rng(0), np.arange(2000)
+    evidence, is_stranger = rng.normal(size=(2000, NOVELTIES + 5)), rows % 2 == 1
+    evidence[:, telling] += 3 * is_stranger
+    weights = Judge.fit(evidence, is_stranger, rows // 2 % 5, rows // 10 % 3).weights[0, :-1]
+    assert weights[telling] > 10 * abs(np.delete(weights, telling)).max()
 
 
-def test_the_residual_is_a_mahalanobis_length_under_the_other_folds():
-    rng = np.random.default_rng(0)
-    gaps, folds = rng.normal(size=(300, 6)) @ rng.normal(size=(6, 6)), np.arange(300) % 4
-    odd, queries = gaps[folds % 2 == 1], rng.normal(size=(5, 2, 6))
-    mean_variance = np.mean(odd**2)
-    inverse = np.linalg.inv(odd.T @ odd / len(odd) / mean_variance + np.eye(6))
-    lengths = np.log(np.einsum("nci,ij,ncj->nc", queries, inverse, queries))
-    novelty = Residual(gaps, folds).on_other_folds(queries, np.full(5, 2))
-    np.testing.assert_allclose(novelty, lengths.min(1) - 0.7 * lengths.max(1), atol=1e-4)
-
-
-def test_thinning_keeps_evenly_spaced_profiles_of_each_type():
-    types = np.array([0, 0, 0, 0, 0, 0, 0, 1, 1])
-    assert evenly_per_type(types, lambda _: 3).tolist() == [0, 2, 4, 7, 8]
-
-
-def test_a_large_library_is_cut_into_groups_of_whole_types():
-    types = np.repeat([2, 0, 1, 3], [3000, 3000, 2000, 500])
-    groups = Tags(types, types, types, types).in_groups()
-    assert [np.unique(types[rows]).tolist() for rows in groups] == [[0, 1], [2, 3]]
-
-
-def test_shares_follow_the_square_of_the_deflection_past_three_tenths_of_the_best():
-    is_stranger, base = np.array([False, False, True, True]), np.array([-1.0, 1, -1, 1])
-    gaps = {"near": 1, "far": 2, "backwards": -3}
-    shares = by_separation({k: base + gap * is_stranger for k, gap in gaps.items()}, is_stranger)
-    assert normalised(shares) == pytest.approx({"near": 0.16 / 2.12, "far": 1.96 / 2.12}, rel=1e-4)
+def test_a_held_out_row_is_judged_by_weights_that_never_saw_its_fold():
+    rng, rows = np.random.default_rng(0), np.arange(200)
+    evidence, is_stranger, folds = rng.normal(size=(200, 150)), rows % 2 == 1, rows // 2 % 5
+    evidence[:, NOVELTIES] += 3 * is_stranger
+    judge = Judge.fit(evidence, is_stranger, folds, rows // 10 % 3)
+    chance = slice(NOVELTIES + 1, evidence.shape[1])
+    assert auc(evidence[:, chance] @ judge.weights[0, chance], is_stranger) > 0.75
+    assert auc((evidence[:, chance] * judge.without(folds)[:, chance]).sum(1), is_stranger) < 0.6
 
 
 def test_the_shipped_weights_are_small():
@@ -141,14 +114,15 @@ def test_it_rejects_unknown_aircraft_and_names_known_ones(fitted, field):
     assert result.right_type > 0.98
 
 
-def test_the_graph_holds_the_templates_once(library, fitted):
+def test_the_graph_holds_the_templates_once(library):
     weights = sum(each.nbytes for each in shipped_weights().values())
-    assert len(fitted.model_.program.graph) - weights < 2 * library.profiles.nbytes
+    assert len(Match().fit(library).program_.graph) - weights < 2 * library.profiles.nbytes
 
 
-def test_gain_and_a_shift_across_the_edge_change_nothing(fitted, field):
-    moved = fitted.decide(np.roll(field.profiles, 131, axis=1) * 1e-20).novelty
-    assert np.mean(np.isclose(moved, fitted.decide(field).novelty, atol=1e-3)) > 0.99
+def test_gain_and_a_shift_across_the_edge_change_nothing(library, field):
+    match = Match().fit(library)
+    moved = match.score_samples(np.roll(field.profiles, 131, axis=1) * 1e-20)
+    assert np.mean(np.isclose(moved, match.score_samples(field), atol=1e-3)) > 0.99
 
 
 def test_explain_says_where_the_compared_cells_lie(fitted, field):
@@ -167,12 +141,10 @@ def test_a_library_far_larger_than_the_templates_loses_no_accuracy():
 def test_ships_of_unseen_hulls_are_judged_by_their_outline():
     train, test = simulate("ships", per_type=1000)
     libraries = {name: train[train.labels == name] for name in np.unique(train.labels)}
-    chosen, detail, without = (
-        {name: 1 - error(Match(**views).fit(each), each, test) for name, each in libraries.items()}
-        for views in ({}, {"views": "detail"}, {"views": "comparator,detail"})
-    )
-    assert np.mean([*chosen.values()]) > max(0.8, np.mean([*detail.values()]) + 0.05)
-    assert np.mean([*chosen.values()]) > np.mean([*without.values()]) + 0.01
+    fits = {name: Match().fit(each) for name, each in libraries.items()}
+    chosen = {name: 1 - error(fits[name], each, test) for name, each in libraries.items()}
+    assert np.mean([*chosen.values()]) > 0.8
+    assert Match().fit(train).judge_.outline_share > 0.2
     assert chosen["fishing"] > 0.8
     assert chosen["tanker"] > 0.75
 
@@ -189,26 +161,7 @@ def faint_twins():
 
 def test_the_comparator_tells_small_aircraft_apart_in_noise(faint_twins):
     library, field = faint_twins
-    whole, comparator, without = (
-        error(Match(**views).fit(library), library, field)
-        for views in ({}, {"views": "comparator"}, {"views": "detail,outline"})
-    )
-    assert max(whole, comparator) < without / 2
-
-
-def test_every_view_earns_a_share_of_some_library():
-    worlds = (random_world(np.random.default_rng(seed), 64, 1) for seed in (4, 6))
-    libraries = [Profiles(world.library, world.library_types) for world in worlds]
-    libraries.append(simulate("ships", per_type=150)[0])
-    assert {view for each in libraries for view in Match().fit(each).shares_} == set(EVERY_VIEW)
-
-
-@pytest.mark.parametrize("view", EVERY_VIEW)
-def test_each_view_alone_tells_strangers(view, library, field):
-    library = library[np.isin(library.labels, np.unique(library.labels)[:3])]
-    match = Match(views=view).fit(library)
-    assert match.shares_ == {view: 1}
-    assert error(match, library, field[::3]) < 0.2
+    assert error(Match().fit(library), library, field) < 0.05
 
 
 @pytest.mark.parametrize("tapered", [False, True])
@@ -232,7 +185,7 @@ def test_a_long_window_of_noise_does_not_hide_the_target(library, field):
 
     def lengthened(data):
         floor = np.median(data.profiles, axis=1, keepdims=True) / 1.18
-        values = floor * rng.rayleigh(size=(len(data), 2048))
+        values = floor * rng.rayleigh(size=(len(data), 4096))
         values[:, 700:956] = data.profiles
         return data.replace(profiles=values)
 
@@ -297,7 +250,66 @@ def test_with_the_trackers_aspect_only_the_library_near_it_counts(library):
     )
 
 
-@pytest.mark.parametrize("options", [{"templates": 0}, {"views": "detail,colour"}])
+@pytest.mark.parametrize("options", [{"templates": 0}, {"views": "detail"}])
 def test_a_bad_option_is_named(library, options):
     with pytest.raises(RangeguardError, match=next(iter(options))):
         Rejector(options=options).fit(library)
+
+
+def test_a_field_cleaner_than_the_library_keeps_the_rate():
+    train, test = simulate("aircraft", per_type=120)
+    types = np.unique(train.labels)[:5]
+    library, known = (data[np.isin(data.labels, types)] for data in (train, test))
+    noisy = with_noise(library.profiles, (0, 5), np.random.default_rng(0), tapered=True)
+    rejector = Rejector().fit(library.replace(profiles=noisy))
+    assert rejector.decide(known, check_units=False).unknown.mean() < 0.1
+
+
+def test_the_shortlist_has_each_type_once_with_the_likeliest_first(library, field):
+    match, known = Match().fit(library), field[np.isin(field.labels, library.labels)]
+    shortlist, affinity = (scored(match, known.profiles, k) for k in ("shortlist", "affinity"))
+    assert (np.diff(np.sort(shortlist)) > 0).all()
+    assert (np.diff(affinity) <= 0).all()
+    assert (np.unique(library.labels)[shortlist] == known.labels[:, None]).any(1).mean() > 0.995
+
+
+def test_examples_are_never_named(fleet, library):
+    examples = fleet[0][~np.isin(fleet[0].labels, library.labels)].profiles
+    two = library[np.isin(library.labels, np.unique(library.labels)[:2])]
+    shortlist = scored(Match().fit(two, unknown=examples), examples, "shortlist")
+    assert (np.sort(shortlist) == [0, 1]).all()
+
+
+def test_strangers_of_the_self_test_are_caught_as_by_real_refits(library):
+    """Each type has a twin, which no fit can reject. A judge that knew both would learn to."""
+    pairs = library[np.isin(library.labels, np.unique(library.labels)[:2])]
+    twins = pairs.replace(
+        labels=np.char.add(pairs.labels, (numbered(pairs.tracks) % 2).astype(str))
+    )
+    match = Match().fit(twins)
+    known, strangers = (held_out(match, twins, as_strangers=s)["novelty"] for s in (False, True))
+    caught = []
+    for name in np.unique(twins.labels):
+        rest = twins[twins.labels != name]
+        refit = Match().fit(rest)
+        threshold = np.quantile(held_out(refit, rest)["novelty"], 0.95)
+        caught.append(np.mean(scored(refit, twins.profiles[twins.labels == name]) > threshold))
+    assert np.mean(strangers > np.quantile(known, 0.95)) == pytest.approx(np.mean(caught), abs=0.15)
+
+
+def test_rows_from_the_field_survive_the_thinning_and_can_be_left_out():
+    profiles, is_field = smooth_profiles(3030), np.arange(3030) >= 3000
+    library = Profiles(profiles, tracks=np.arange(3030) // 10)
+    match = Match(templates=1).fit_library(Library(library, from_field=is_field))
+    seen, expected = (scored(match, profiles[is_field], view) for view in ("seen", "expected"))
+    np.testing.assert_allclose(seen, expected, atol=0.01)
+    absent = match.held_out(profiles[is_field], np.flatnonzero(is_field), as_absent=True)
+    assert np.median(absent["novelty"]) > np.median(scored(match, profiles[is_field])) + 1
+
+
+def test_a_refit_uses_the_weights_that_the_model_was_made_with(library, field):
+    state = Match().fit(library).state()
+    shifted = state | {"verdict.bias": state["verdict.bias"] + 3}
+    usual, other = (Match().fit_library(Library(library, previous=s)) for s in (state, shifted))
+    x = field.profiles[:20]
+    np.testing.assert_allclose(scored(usual, x) - scored(other, x), 3, atol=0.01)

@@ -2,12 +2,11 @@ import numpy as np
 import pytest
 import torch
 
-from rangeguard.detectors.match import comparator
-from rangeguard.detectors.match.front import FrontEnd
-from rangeguard.detectors.match.templates import Bank
-from rangeguard.graph import compile_rule
-from rangeguard.pretraining import episodes, training
-from rangeguard.pretraining.network import Comparator, loss
+from rangeguard.detectors.match.comparator import compare, shipped_weights
+from rangeguard.graph import compile_rule, trace
+from rangeguard.pretraining.episodes import episodes
+from rangeguard.pretraining.interpreter import Interpreter
+from rangeguard.pretraining.training import INPUTS, Recipe, Trainer, loss, make_worlds
 from rangeguard.simulate.worlds import random_world
 from rangeguard.simulate.worlds.bodies import Bodies
 
@@ -29,27 +28,18 @@ def test_a_steeper_look_shortens_a_body_and_brings_its_top_nearer():
     np.testing.assert_allclose(ranges[1], -body.x[0] / 2 - body.z[0] * 3**0.5 / 2, atol=1e-4)
 
 
-@pytest.mark.parametrize("cells", [64, 75])
-def test_the_graph_computes_what_pytorch_trained(cells):
-    world = random_world(np.random.default_rng(3), cells, 20)
-    front = FrontEnd.suited_to(world.library)
-    bank, weights = Bank(front, world.library, world.library_types), comparator.shipped_weights()
+def test_pytorch_computes_what_the_graph_does():
+    made = episodes(seed=3, number=1)
+    given = {name: made[name][:20].astype(np.float32) for name in INPUTS}
+    cells = given["levels"].shape[-1]
 
-    def rule(x):
-        found = bank.search(front.echo(x))
-        given = {name: each[:, 0] for name, each in comparator.inputs(found, 1, cells).items()}
-        return {
-            "planes": comparator.planes(given["levels"], given["noise"], cells),
-            "context": given["context"],
-            "odds": comparator.compare(found, 1, cells, weights)[0],
-        }
+    def rule(_, **named):
+        return compare(named, cells, shipped_weights())
 
-    planes, context, odds = compile_rule(rule, cells).run(world.field, "planes", "context", "odds")
-    network = Comparator()
-    network.load_state_dict({name: torch.tensor(each) for name, each in weights.items()})
-    with torch.no_grad():
-        expected = network(torch.tensor(planes), torch.tensor(context).flatten(0, 1))
-    np.testing.assert_allclose(odds, expected, atol=1e-3)
+    odds = compile_rule(rule, 1, **given).run(np.zeros((20, 1)), "odds", **given)[0]
+    network = Interpreter(trace(rule, 1, **given), torch.device("cpu"))
+    found = network({name: torch.tensor(each) for name, each in given.items()})["odds"]
+    np.testing.assert_allclose(found, odds, atol=1e-3)
 
 
 def test_the_loss_of_even_odds():
@@ -58,22 +48,10 @@ def test_the_loss_of_even_odds():
     assert loss(torch.zeros(1, 2, 2), is_known, is_own) == pytest.approx(np.log(2) + np.log(3) / 2)
 
 
-def test_an_interrupted_training_resumes_to_the_same_weights(tmp_path, monkeypatch):
-    for module in (episodes, training):
-        monkeypatch.setattr(module, "WORLDS_PER_SHARD", 2)
-        monkeypatch.setattr(module, "PROFILES_PER_WORLD", 32)
-    monkeypatch.setattr(training, "BATCH_WORLDS", 2)
-    monkeypatch.setattr(training, "SHARDS_PER_ROUND", 2)
-    recipe, lines = training.Recipe(seed=0, shards=2, rounds=3), []
-    whole = training.train(tmp_path / "whole", recipe, lines.append)
-    losses = [float(line.split()[5].rstrip(",")) for line in lines]
-    assert losses[-1] < losses[0]
-
-    def interrupt(_):
-        raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        training.train(tmp_path / "cut", recipe, interrupt)
-    resumed = training.train(tmp_path / "cut", recipe, lines.append)
-    assert len(lines) == 5
-    assert all(np.array_equal(whole[name], resumed[name]) for name in whole)
+def test_training_lowers_the_loss_and_follows_its_seed():
+    recipe = Recipe(worlds=5, steps=100, batch=6, narrow=8, wide=8)
+    worlds = make_worlds(recipe, jobs=1)
+    trainers = Trainer(recipe, worlds), Trainer(recipe, worlds)
+    losses = [trainers[0].step(step).item() for step in range(recipe.steps)]
+    assert np.mean(losses[-20:]) < np.mean(losses[:10]) - 0.1
+    assert [trainers[1].step(step).item() for step in range(5)] == losses[:5]

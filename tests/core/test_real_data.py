@@ -54,7 +54,7 @@ def test_speckled_vehicles_are_not_taken_for_families(vehicles):
     library = vehicles[0][0]
     speckle = np.sqrt(np.random.default_rng(0).gamma(2, 1 / 2, library.profiles.shape))
     speckled = Profiles(library.profiles * speckle, library.labels, None, library.aspect_deg)
-    assert Match().fit_library(Library(speckled)).shares_.get("outline", 0) < 0.3
+    assert Match().fit_library(Library(speckled)).judge_.outline_share < 0.3
 
 
 def test_three_classes_of_single_pulses(shared):

@@ -139,8 +139,12 @@ def fit_method(
 
 
 def require_catch(model: Model, source: str) -> None:
-    """Refuse a threshold at which the self-test catches next to nothing."""
-    if (catch := model.expected_catch) is None or catch >= LEAST_CATCH:
+    """Refuse a rate so low that the self-test catches next to nothing.
+
+    At a usual rate, a catch under chance comes from twins among the types. Strangers that are no
+    such twins may still be caught, so that model is kept, and `fit` prints its expected catch.
+    """
+    if (catch := model.expected_catch) is None or max(catch, model.false_alarm) >= LEAST_CATCH:
         return
     rates = (rate for rate in USUAL_RATES if rate > model.false_alarm)
     catches = ((rate, model.at_rate(rate).expected_catch or 0.0) for rate in rates)

@@ -1,1 +1,1 @@
-"""Makes the weights of `match`'s comparator: `python -m rangeguard.pretraining FOLDER`."""
+"""Makes the weights of `match`'s comparator: `python -m rangeguard.pretraining FILE`."""

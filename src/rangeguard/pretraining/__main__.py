@@ -1,4 +1,4 @@
-"""The command that trains the comparator. Run it again after an interruption, and it resumes."""
+"""The command that trains the comparator."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -9,25 +9,24 @@ import typer
 
 from rangeguard.core.errors import import_extra
 from rangeguard.core.files import atomic_write
-from rangeguard.detectors.match.comparator import WEIGHTS_FILE
+from rangeguard.graph.runtime import thread_count
 
 
 def main(
-    folder: Annotated[Path, typer.Argument(help="For the worlds (11 GB), checkpoint and weights.")],
+    output: Annotated[Path, typer.Argument(help="The weights file to write.")],
     seed: int = 0,
-    shards: Annotated[int, typer.Option(min=1, help="Sets of 64 worlds.")] = 99,
-    rounds: Annotated[int, typer.Option(min=1, help="Passes over 11 shards each.")] = 36,
+    worlds: Annotated[int, typer.Option(min=5, help="Each takes 2 MB of memory.")] = 12_000,
+    steps: Annotated[int, typer.Option(min=1)] = 40_000,
 ) -> None:
-    """Train the comparator of `match` on random simulated worlds. The defaults made its weights."""
-    # The network is too small to gain from a second thread, which would also change its rounding.
-    import_extra("torch", "deep").set_num_threads(1)
+    """Train the comparator of `match` on random simulated worlds."""
+    import_extra("torch", "deep")
     from rangeguard.pretraining.training import Recipe, train
 
-    recipe = Recipe(seed, shards, rounds)
-    weights = train(folder, recipe, lambda line: typer.echo(line, err=True))
-    with atomic_write(folder / WEIGHTS_FILE) as file:
+    recipe = Recipe(seed, worlds, steps)
+    weights = train(recipe, thread_count(), lambda line: typer.echo(line, err=True))
+    with atomic_write(output) as file:
         file.write(safetensors.numpy.save(weights, {k: str(v) for k, v in asdict(recipe).items()}))
-    typer.echo(f"Wrote {folder / WEIGHTS_FILE}")
+    typer.echo(f"Wrote {output}")
 
 
 if __name__ == "__main__":

@@ -1,53 +1,56 @@
 """Training examples: field profiles of random worlds, each beside what `match` finds for it."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
-import safetensors.numpy
 
-from rangeguard.core.files import atomic_write
 from rangeguard.core.profiles import Array
+from rangeguard.core.sampling import evenly
 from rangeguard.detectors.match.comparator import inputs
-from rangeguard.detectors.match.front import FrontEnd
+from rangeguard.detectors.match.framing import Framing
 from rangeguard.detectors.match.templates import Bank
 from rangeguard.graph import Value, compile_rule
-from rangeguard.simulate.worlds import random_world
+from rangeguard.signal.effects import random_receiver
+from rangeguard.signal.receiver import Receiver
+from rangeguard.simulate.worlds import World, random_world
 
-# One shard has one window, so that its worlds can share a batch.
-WINDOWS = (128, 64, 128, 96, 128, 192, 64, 128, 160, 128, 256)
-WORLDS_PER_SHARD = 64
+# Worlds take these windows in turn, and a batch has one window.
+WINDOWS = (128, 64, 128, 192, 128)
 PROFILES_PER_WORLD = 512
-UNLABELLED = 0.06
+# The chances that a library has no labels, and that a world has a receiver with faults to undo.
+UNLABELLED, FAULTY = 0.06, 0.15
 
 
-def shard(folder: Path, seed: int, number: int) -> dict[str, Array]:
-    """Arrays of worlds x profiles x ..., made once and then read from the folder."""
-    path = folder / f"worlds-{seed}-{number}.safetensors"
-    if not path.exists():
-        rng, cells = np.random.default_rng([seed, number]), WINDOWS[number % len(WINDOWS)]
-        worlds = [_episodes(rng, cells) for _ in range(WORLDS_PER_SHARD)]
-        arrays = {name: np.stack([world[name] for world in worlds]) for name in worlds[0]}
-        with atomic_write(path) as file:
-            file.write(safetensors.numpy.save(arrays))
-    return safetensors.numpy.load_file(path)
-
-
-def _episodes(rng: np.random.Generator, cells: int) -> dict[str, Array]:
+def episodes(seed: int, number: int) -> dict[str, Array]:
+    """The comparator's inputs for one world's field, and the right answers."""
+    rng, cells = np.random.default_rng([seed, number]), WINDOWS[number % len(WINDOWS)]
     world = random_world(rng, cells, PROFILES_PER_WORLD)
-    is_known = world.field_types <= world.library_types.max()
+    if rng.random() < FAULTY:
+        world = _received(world, rng)
     is_labelled = rng.random() > UNLABELLED
-    front = replace(FrontEnd.suited_to(world.library), window=cells, oversampling=1)
-    bank = Bank(front, world.library, world.library_types * is_labelled)
+    framing = replace(Framing.suited_to(world.library), cells=cells)
+    bank = Bank(framing, world.library, world.library_types * is_labelled)
 
     def found(x: Value) -> dict[str, Value]:
-        candidates = bank.search(front.echo(x))
-        given = inputs(candidates, 1, cells)
-        return {"types": candidates.types} | {
-            k: v[:, 0].astype(np.float16) for k, v in given.items()
-        }
+        candidates = bank.search(framing.echo(x))
+        return inputs(candidates) | {"types": candidates.types[:, :2]}
 
-    names = "types", "levels", "noise", "context"
-    types, *given = compile_rule(found, cells).run(world.field, *names)
-    is_own = is_known[:, None] & (types == world.field_types[:, None] * is_labelled)
-    return dict(zip(names[1:], given, strict=True)) | {"is_known": is_known, "is_own": is_own}
+    program = compile_rule(found, world.library.shape[1])
+    given = dict(zip(program.outputs, program.run(world.field, *program.outputs), strict=True))
+    is_known = world.field_types <= world.library_types.max()
+    is_own = given.pop("types") == world.field_types[:, None] * is_labelled
+    answers = {"is_known": is_known, "is_own": is_own & is_known[:, None]}
+    return {name: values.astype(np.float16) for name, values in given.items()} | answers
+
+
+def _received(world: World, rng: np.random.Generator) -> World:
+    """Through a random receiver, and then the front end that undoes most of what it did."""
+    cells = world.library.shape[1]
+    to_library, to_field = random_receiver(cells, rng)
+    library, field = to_library(world.library), to_field(world.field)
+    receiver = Receiver.fit(library[evenly(len(library), 400)])
+    if len(receiver.cells) < cells:
+        return world
+    undo = compile_rule(lambda x: {"amplitude": receiver.rule(x)[0]}, library.shape[1])
+    library, field = (undo.run(each, "amplitude")[0] for each in (library, field))
+    return replace(world, library=library, field=field)

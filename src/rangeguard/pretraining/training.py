@@ -1,116 +1,168 @@
-"""The comparator's training loop, which resumes from its folder."""
+"""The comparator's training: on a GPU if there is one, with the worlds made on every core."""
 
-import io
-import time
-from collections.abc import Callable, Iterator
+import multiprocessing
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
+from functools import partial
 
 import numpy as np
+import onnx
 import torch
+from torch import Tensor
+from torch.nn import functional as F
 
-from rangeguard.core.files import atomic_write
 from rangeguard.core.profiles import Array
-from rangeguard.detectors.match.comparator import planes
-from rangeguard.detectors.match.templates import KEPT
-from rangeguard.graph import compile_rule
-from rangeguard.graph.runtime import Program
-from rangeguard.pretraining.episodes import PROFILES_PER_WORLD, WORLDS_PER_SHARD, shard
-from rangeguard.pretraining.network import Comparator, loss
+from rangeguard.detectors.match.comparator import compare
+from rangeguard.graph import Value, trace
+from rangeguard.pretraining.episodes import PROFILES_PER_WORLD, WINDOWS, episodes
+from rangeguard.pretraining.interpreter import Interpreter
+from rangeguard.pretraining.weights import first_weights
 
-# A batch takes this many profiles from each of this many worlds.
-BATCH_PROFILES, BATCH_WORLDS = 16, 16
-SHARDS_PER_ROUND = 11
-MATRIX_RATE, OTHER_RATE, WEIGHT_DECAY = 0.01, 0.002, 0.02
+MATRIX_RATE, OTHER_RATE, WEIGHT_DECAY, MOMENTUM = 0.01, 0.002, 0.02, 0.95
+INPUTS = ("levels", "noise", "is_alone")
+
+Worlds = Mapping[int, Mapping[str, Tensor]]
+"""For each window, the arrays of `episodes`, as worlds x profiles x ..."""
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """A round trains once on SHARDS_PER_ROUND of the shards, taken in turn."""
-
-    seed: int
-    shards: int
-    rounds: int
-
-
-def train(folder: Path, recipe: Recipe, report: Callable[[str], object]) -> dict[str, Array]:
-    """The trained weights. The folder keeps the worlds, and a checkpoint after every round."""
-    torch.manual_seed(recipe.seed)
-    network = Comparator().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    matrices = [p for p in network.parameters() if p.ndim > 1 and len(p) > 1]
-    others = [p for p in network.parameters() if p.ndim == 1 or len(p) == 1]
-    # Muon takes matrices only, so it is given flat views of the filters.
-    flat = [_flat(matrix.detach()) for matrix in matrices]
-    optimisers = [
-        torch.optim.Muon(flat, MATRIX_RATE, weight_decay=WEIGHT_DECAY),
-        torch.optim.Adam(others, OTHER_RATE),
-    ]
-    checkpoint = folder / f"{recipe.seed}-{recipe.shards}-{recipe.rounds}.checkpoint"
-    done, seconds = 0, 0.0
-    if checkpoint.exists():
-        done, seconds, *states = torch.load(checkpoint, weights_only=True)
-        for part, state in zip([network, *optimisers], states, strict=True):
-            part.load_state_dict(state)
-
-    for number in range(done, recipe.rounds):
-        started, losses = time.process_time(), []
-        for share, batch in _batches(folder, recipe, number):
-            progress = (number + share) / recipe.rounds
-            for optimiser, rate in zip(optimisers, (MATRIX_RATE, OTHER_RATE), strict=True):
-                optimiser.param_groups[0]["lr"] = rate * min(100 * progress, 1 - progress)
-            network.zero_grad()
-            with torch.autocast("cpu", torch.bfloat16):
-                odds = network(batch["planes"], batch["context"].flatten(0, 2).bfloat16())
-            error = loss(odds.float().view_as(batch["is_own"]), batch["is_known"], batch["is_own"])
-            error.backward()
-            for view, matrix in zip(flat, matrices, strict=True):
-                view.grad = _flat(matrix.grad)
-            for optimiser in optimisers:
-                optimiser.step()
-            losses.append(error.item())
-        seconds += time.process_time() - started
-        saved = io.BytesIO()
-        torch.save([number + 1, seconds, *(p.state_dict() for p in [network, *optimisers])], saved)
-        with atomic_write(checkpoint) as file:
-            file.write(saved.getvalue())
-        report(
-            f"round {number + 1} of {recipe.rounds}: loss {np.mean(losses):.4f}, {seconds:.0f} s"
-        )
-    return {name: value.contiguous().numpy() for name, value in network.state_dict().items()}
+    seed: int = 0
+    worlds: int = 12_000
+    steps: int = 40_000
+    batch: int = 48
+    """A batch takes this many profiles from each of this many worlds."""
+    narrow: int = 48
+    wide: int = 80
+    """The channels of the fine layers, and of the coarse ones."""
 
 
-def _batches(
-    folder: Path, recipe: Recipe, number: int
-) -> Iterator[tuple[float, dict[str, torch.Tensor]]]:
-    """The batches of one round, each with the share of the round that it completes."""
-    rng = np.random.default_rng([recipe.seed, number, 1])
-    numbers = (number * SHARDS_PER_ROUND + np.arange(SHARDS_PER_ROUND)) % recipe.shards
-    batches = []
-    for each in numbers.tolist():
-        arrays = shard(folder, recipe.seed, each)
-        for rows in rng.permutation(PROFILES_PER_WORLD).reshape(-1, BATCH_PROFILES):
-            groups = rng.permutation(WORLDS_PER_SHARD).reshape(-1, BATCH_WORLDS, 1)
-            batches += [(arrays, worlds, rows) for worlds in groups]
-    for step, index in enumerate(rng.permutation(len(batches)), start=1):
-        arrays, worlds, rows = batches[index]
-        batch = {name: torch.from_numpy(values[worlds, rows]) for name, values in arrays.items()}
-        levels, noise = (batch[name].flatten(0, 1).float().numpy() for name in ("levels", "noise"))
-        seen = _planes(levels.shape[-1]).run(levels, "planes", noise=noise)[0]
-        batch["planes"] = torch.from_numpy(seen).to(
-            torch.bfloat16, memory_format=torch.channels_last
-        )
-        yield step / len(batches), batch
+def train(recipe: Recipe, jobs: int, report: Callable[[str], object]) -> dict[str, Array]:
+    """The trained weights."""
+    trainer = Trainer(recipe, make_worlds(recipe, jobs))
+    for step in range(recipe.steps):
+        error = trainer.step(step)
+        if (step + 1) % max(1, recipe.steps // 20) == 0:
+            report(f"step {step + 1} of {recipe.steps}: loss {error.item():.3f}")
+    return {name: each.detach().cpu().numpy() for name, each in trainer.weights.items()}
 
 
-@cache
-def _planes(cells: int) -> Program:
-    return compile_rule(
-        lambda levels, noise: {"planes": planes(levels, noise, cells)},
-        (1 + 2 * KEPT, cells),
-        noise=np.empty((0, 2)),
-    )
+def make_worlds(recipe: Recipe, jobs: int) -> Worlds:
+    made: dict[int, list[dict[str, Array]]] = {cells: [] for cells in WINDOWS}
+    with multiprocessing.Pool(jobs) as pool:
+        for world in pool.imap(partial(episodes, recipe.seed), range(recipe.worlds), 4):
+            made[world["levels"].shape[-1]].append(world)
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    return {
+        cells: {
+            name: torch.stack([torch.from_numpy(world.pop(name)).to(device) for world in worlds])
+            for name in list(worlds[0])
+        }
+        for cells, worlds in made.items()
+    }
 
 
-def _flat(tensor: torch.Tensor) -> torch.Tensor:
-    return tensor.movedim(1, -1).reshape(len(tensor), -1)
+def loss(odds: Tensor, is_known: Tensor, is_own: Tensor) -> Tensor:
+    """Of worlds x profiles x 2 log odds: name the type or none; rank a world's strangers last.
+
+    A library sets its own threshold, so the ranking within a world matters most.
+    """
+    known = odds.logsumexp(2)
+    is_pair = is_known[:, :, None] & ~is_known[:, None, :]
+    ranking = (F.softplus(known[:, None, :] - known[:, :, None]) * is_pair).sum()
+    # With no candidate of its own, a profile belongs with the strangers here.
+    own = torch.where(is_own.any(2), (odds - 1e4 * ~is_own).logsumexp(2), 0)
+    return ranking / is_pair.sum().clamp(min=1) + 0.5 * (F.softplus(known) - own).mean()
+
+
+class Trainer:
+    """Muon for the matrices and Adam for the rest. A GPU replays each window's step as a graph."""
+
+    def __init__(self, recipe: Recipe, worlds: Worlds) -> None:
+        self.recipe, self.worlds = recipe, worlds
+        self.device = device = worlds[WINDOWS[0]]["levels"].device
+        self.generator = torch.Generator(device).manual_seed(recipe.seed)
+        first = first_weights(recipe.narrow, recipe.wide, np.random.default_rng(recipe.seed))
+        self.weights = {
+            name: torch.tensor(each, device=device, requires_grad=True)
+            for name, each in first.items()
+        }
+        self.networks = {cells: Interpreter(_traced(cells, first), device) for cells in worlds}
+        weights = self.weights.values()
+        self.momenta = {each: torch.zeros_like(each) for each in weights if each.squeeze().ndim > 1}
+        self.rate, self.other_rate = torch.zeros((), device=device), torch.zeros((), device=device)
+        others = [each for each in weights if each not in self.momenta]
+        on_gpu = device.type == "cuda"
+        self.adam = torch.optim.Adam(others, self.other_rate, capturable=on_gpu, fused=True)
+        self.draws = torch.zeros(recipe.batch, 1 + recipe.batch, device=device)
+        steps = {cells: partial(self._learn, cells) for cells in worlds}
+        self.steps = {cells: _recorded(each) for cells, each in steps.items()} if on_gpu else steps
+
+    def step(self, number: int) -> Tensor:
+        """Learn from one random batch, and give its loss."""
+        progress = (number + 0.5) / self.recipe.steps
+        share = min(50 * progress, 1 - progress)
+        self.rate.fill_(MATRIX_RATE * share)
+        self.other_rate.fill_(OTHER_RATE * share)
+        self.draws.uniform_(0, 1 - 1e-6, generator=self.generator)
+        return self.steps[WINDOWS[number % len(WINDOWS)]]()
+
+    def _learn(self, cells: int) -> Tensor:
+        arrays = self.worlds[cells]
+        worlds = (self.draws[:, :1] * len(arrays["levels"])).long()
+        rows = (
+            worlds * PROFILES_PER_WORLD + (self.draws[:, 1:] * PROFILES_PER_WORLD).long()
+        ).ravel()
+        batch = {name: each.flatten(0, 1).index_select(0, rows) for name, each in arrays.items()}
+        given = {name: batch[name].float() for name in INPUTS}
+        on_gpu = self.device.type == "cuda"
+        with torch.autocast("cuda", torch.bfloat16, enabled=on_gpu, cache_enabled=False):
+            odds = self.networks[cells](given | self.weights)["odds"].float()
+        shape = self.recipe.batch, self.recipe.batch
+        answers = batch["is_known"].view(shape), batch["is_own"].view(*shape, 2)
+        error = loss(odds.view(*shape, 2), *answers)
+        for each in self.weights.values():
+            each.grad = None
+        error.backward()  # type: ignore[no-untyped-call]
+        self.adam.step()
+        with torch.no_grad():
+            for matrix, momentum in self.momenta.items():
+                assert matrix.grad is not None
+                momentum.lerp_(matrix.grad, 1 - MOMENTUM)
+                update = _orthogonalised(matrix.grad.lerp(momentum, MOMENTUM).flatten(1))
+                matrix.sub_(self.rate * (update.view(matrix.shape) + WEIGHT_DECAY * matrix))
+        return error.detach()
+
+
+def _traced(cells: int, weights: Mapping[str, Array]) -> onnx.ModelProto:
+    def rule(_: Value, **named: Value) -> dict[str, Value]:
+        return compare(named, cells, named)
+
+    return trace(rule, cells, **dict.fromkeys(INPUTS, np.empty(0)), **weights)
+
+
+def _orthogonalised(matrix: Tensor) -> Tensor:
+    """Muon's Newton-Schulz steps. PyTorch's own Muon cannot be recorded with a changing rate."""
+    matrix = matrix / (matrix.norm() + 1e-7)
+    for _ in range(5):
+        gram = matrix @ matrix.T
+        mixture = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+        matrix = torch.addmm(matrix, mixture, matrix, beta=3.4445)
+    return matrix
+
+
+def _recorded(step: Callable[[], Tensor]) -> Callable[[], Tensor]:
+    """As a CUDA graph: launching so many small kernels would take longer than running them."""
+    stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+    torch.cuda.synchronize()
+    with torch.cuda.stream(stream):
+        step()
+    torch.cuda.synchronize()
+    with torch.cuda.graph(graph, stream=stream):
+        result = step()
+
+    def replay() -> Tensor:
+        graph.replay()
+        return result
+
+    return replay

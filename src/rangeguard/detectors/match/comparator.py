@@ -13,14 +13,18 @@ import numpy as np
 import safetensors.numpy
 
 from rangeguard.core.profiles import Array
-from rangeguard.detectors.match.templates import KEPT, NEAREST, Candidates
-from rangeguard.graph import Value, concatenate, stack
+from rangeguard.detectors.match.framing import FLOOR
+from rangeguard.detectors.match.templates import KEPT, NEAREST, Candidates, noise_between
+from rangeguard.graph import Value, concatenate
+
+Weights = Mapping[str, Array] | Mapping[str, Value]
 
 WEIGHTS_FILE = "comparator.safetensors"
-PLANES, CONTEXT = 16, 7
-ATTENTION_HEADS = 2
+PLANES, CONTEXT, ATTENTION_HEADS, HIDDEN = 16, 7, 2, 96
 # Of all the layers together.
 STRIDE = 8
+# Cells under this multiple of a profile's excess noise are not told apart.
+NOISE_FLOOR = 1.5
 # Brings the differences near the size of the levels.
 GAP_SCALE = 3.0
 
@@ -30,86 +34,96 @@ def shipped_weights() -> Mapping[str, Array]:
     return safetensors.numpy.load(files(__package__).joinpath(WEIGHTS_FILE).read_bytes())
 
 
-def planes(levels: Value, noise: Value, cells: int) -> Value:
-    """What the network sees: (2 n, PLANES, 1, cells), for each of the two candidates in turn.
+def inputs(found: Candidates) -> dict[str, Value]:
+    """For each channel, the `levels` of a profile and its templates, all as noisy as the noisiest.
 
-    `levels` (n, 1 + 2 KEPT, cells) holds a profile and then its templates. Each difference is given
-    in level, which weighs weak scatterers, and in root amplitude, which weighs the strong ones.
+    Levels are log amplitudes without their mean; each type's come nearest first.
+    `noise` has the level of the profile's noise and
+    of its excess over the library's. `is_alone` is 1 where no other type could be compared.
     """
-    roots = (levels * 0.5).exp()
-    amplitudes = roots * roots
-    roots = roots / (amplitudes.reduce("SumSquare", keep=True) * (1 / (16 * cells))).sqrt().sqrt()
-    noisiness = ((noise[..., None] - levels[:, :1]) * 2.0).sigmoid()[:, None].broadcast(2, 1, 1)
-    parts = [*_differences(levels, cells, 0.0), *_differences(roots, cells, 1.6), noisiness]
-    return concatenate(parts, axis=2).reshape(-1, PLANES, 1, cells)
-
-
-def _differences(values: Value, cells: int, centre: float) -> list[Value]:
-    seen = values[:, None, :1]
-    gaps = (seen - values[:, 1:].reshape(-1, 2, KEPT, cells)) * GAP_SCALE
-    near, mean = gaps[:, :, :NEAREST].mean(2, keepdims=True), gaps.mean(2, keepdims=True)
-    least, spread = abs(gaps).min(2, keepdims=True), abs(gaps - mean).mean(2, keepdims=True)
-    return [
-        (seen - centre).broadcast(2, 1, 1),
-        gaps[:, :, :1],
-        near,
-        mean,
-        least,
-        spread,
-        near[:, [1, 0]],
-    ]
-
-
-def inputs(candidates: Candidates, channels: int, cells: int) -> dict[str, Value]:
-    """The `levels`, `noise` and `context` of each channel of each profile, (n, channels, ...)."""
-    templates = candidates.templates.reshape(-1, 2 * KEPT, channels, cells).transpose(0, 2, 1, 3)
-    own = candidates.distances + 1.5
-    rivals = candidates.rivals[:, None, None] + 1.5
-    is_alone = candidates.is_alone.astype(np.float32)[:, None, None]
-    size = float(np.log(cells / 128))
-    shared = concatenate([rivals, is_alone, is_alone.clip(size, size)])
-    ranks = stack([own[..., 0], own[..., :NEAREST].mean(), own.mean()])
-    lead = (own[..., :NEAREST].mean(keepdims=True) - rivals) * GAP_SCALE
-    context = concatenate([ranks, lead, shared.broadcast(2, 1)]).clip(-5.0, 5.0)
+    own, theirs = found.grounds[:, :, :1], found.grounds[:, :, 1:]
+    lacking, _ = noise_between(own, theirs)
+    _, surplus = noise_between(own, theirs[:, :, :KEPT].mean(2, keepdims=True))
+    added = concatenate([surplus, lacking], axis=2)
+    floor = found.excess[:, :, None] * NOISE_FLOOR + FLOOR
+    logs = (found.power + (added + floor) / (1.0 - added)).log()
+    centres = logs.mean(keepdims=True)
+    noise = concatenate([own[:, :, 0, :1], found.excess])
+    is_alone = 1.0 - found.is_usable[:, None, 1:2].astype(np.float32)
+    levels = (logs - centres) * 0.5
+    sizes = abs(levels[:, :, 1:] - levels[:, :, :1]).mean((1, 3)).reshape(-1, 2, KEPT)
+    ranked = (sizes.top(KEPT, largest=False)[1] + np.array([[1], [1 + KEPT]])).reshape(0, -1)
+    levels = levels.transpose(0, 2, 1, 3).per_row(concatenate([ranked[:, :1] * 0, ranked]))
     return {
-        "levels": concatenate([candidates.seen[:, :, None], templates], axis=2),
-        "noise": candidates.noise,
-        "context": context[:, None].broadcast(channels, 1, 1),
+        "levels": levels.transpose(0, 2, 1, 3),
+        "noise": ((noise + FLOOR).log() - centres[:, :, 0]) * 0.5,
+        "is_alone": is_alone + found.excess * 0.0,
     }
 
 
-def compare(
-    candidates: Candidates, channels: int, cells: int, weights: Mapping[str, Array]
-) -> tuple[Value, Value]:
-    """The log odds, (n, 2), that each candidate is the type, and the likelier's features."""
+def compare(given: Mapping[str, Value], cells: int, weights: Weights) -> dict[str, Value]:
+    """For each channel's two candidates: the log `odds` of being the type, the `features` behind
+    them, and the log `distances` to the templates."""
 
     def filtered(name: str, maps: Value, stride: int = 1) -> Value:
         kernels, offsets = weights[f"{name}.weight"], weights[f"{name}.bias"]
         return maps.correlate(kernels, offsets, strides=[1, stride], pads=[0, 1, 0, 1])
 
     def mixed(name: str, values: Value) -> Value:
-        return values.affine(weights[f"{name}.weight"].T, weights[f"{name}.bias"])
+        return values.affine(weights[f"{name}.weight"].transpose(1, 0), weights[f"{name}.bias"])
 
-    given = inputs(candidates, channels, cells)
     levels = given["levels"].reshape(-1, 1 + 2 * KEPT, cells)
     if cells < STRIDE:
         # A bare detector takes any width, so a window too short for the strides is repeated.
         levels, cells = levels[..., np.arange(STRIDE) % cells], STRIDE
-    maps = filtered("first", planes(levels, given["noise"].reshape(-1, 2), cells), 2).relu()
-    fine = filtered("fine", maps).relu()
+    planes, distances = _planes(levels, given["noise"].reshape(-1, 2), cells)
+    fine = filtered("fine", filtered("first", planes, 2).relu()).relu()
     maps = filtered("down", fine, 2).relu()
-    maps = (filtered("middle", maps) + maps).relu()
-    coarse = filtered("coarse", maps, 2)[:, :, 0]
+    coarse = filtered("coarse", (filtered("middle", maps) + maps).relu(), 2)[:, :, 0]
     values, attention = coarse[:, ATTENTION_HEADS:].relu(), coarse[:, :ATTENTION_HEADS].softmax()
-    attended = attention @ values.transpose(0, 2, 1)
-    pooled = [attended[:, head] for head in range(ATTENTION_HEADS)]
-    pooled += [values.max(), fine.mean((2, 3)), given["context"].reshape(-1, CONTEXT)]
-    features = concatenate(pooled)
-    single = mixed("single", features).relu()
+    attended = (attention @ values.transpose(0, 2, 1)).reshape(0, -1)
+    context = _context(distances, given["is_alone"].reshape(-1, 1, 1), cells)
+    features = concatenate([attended, values.max(), fine.reshape(0, 0, -1).mean(), context])
 
-    hidden, width = weights["single.weight"].shape
-    other = single.reshape(-1, 2, hidden)[:, [1, 0]].reshape(-1, hidden)
-    joint = mixed("joint", concatenate([single, other])).relu()
-    odds = mixed("verdict", joint).reshape(-1, channels, 2).mean(axis=1)
-    features = features.reshape(-1, channels, 2, width).mean(axis=1)
-    return odds, (odds.softmax()[:, None] @ features)[:, 0]
+    single = mixed("single", features).relu()
+    other = single.reshape(-1, 2, HIDDEN)[:, [1, 0]].reshape(-1, HIDDEN)
+    odds = mixed("verdict", mixed("joint", concatenate([single, other])).relu())
+    return {"odds": odds.reshape(-1, 2), "features": features, "distances": distances}
+
+
+def _planes(levels: Value, noise: Value, cells: int) -> tuple[Value, Value]:
+    """(2 n, PLANES, 1, cells) for each candidate in turn; and the distances, (n, 2, KEPT).
+
+    Each difference is given in level, which weighs weak scatterers, and in root amplitude, which
+    weighs the strong ones.
+    """
+    roots = (levels * 0.5).exp()
+    amplitudes = roots * roots
+    roots = roots / (amplitudes.reduce("SumSquare", keep=True) * (1 / (16 * cells))).sqrt().sqrt()
+    noisiness = ((noise[..., None] - levels[:, :1]) * 2.0).sigmoid()[:, None].broadcast(2, 1, 1)
+    (in_level, sizes), (in_root, _) = (
+        _differences(levels, cells, 0),
+        _differences(roots, cells, 1.6),
+    )
+    planes = concatenate([*in_level, *in_root, noisiness], axis=2)
+    return planes.reshape(-1, PLANES, 1, cells), (sizes.mean() * (1 / GAP_SCALE) + 1e-3).log()
+
+
+def _differences(values: Value, cells: int, centre: float) -> tuple[list[Value], Value]:
+    """The profile, how it differs from the templates and they from each other; each gap's size."""
+    seen = values[:, None, :1]
+    gaps = (seen - values[:, 1:].reshape(-1, 2, KEPT, cells)) * GAP_SCALE
+    near, mean = gaps[:, :, :NEAREST].mean(2, keepdims=True), gaps.mean(2, keepdims=True)
+    sizes, spread = abs(gaps), abs(gaps - mean).mean(2, keepdims=True)
+    own = (seen - float(centre)).broadcast(2, 1, 1)
+    least = sizes.min(2, keepdims=True)
+    return [own, gaps[:, :, :1], near, mean, least, spread, near[:, [1, 0]]], sizes
+
+
+def _context(distances: Value, is_alone: Value, cells: int) -> Value:
+    """(2 n, CONTEXT): how far each candidate and its rival are, and the window's length."""
+    own = distances + 1.5
+    near, rivals = own[..., :NEAREST].mean(keepdims=True), own[:, 1:].mean(keepdims=True)
+    shared = concatenate([rivals, is_alone, is_alone * 0.0 + float(np.log(cells / 128))])
+    parts = [own.min(keepdims=True), near, own.mean(keepdims=True), (near - rivals) * GAP_SCALE]
+    return concatenate([*parts, shared.broadcast(2, 1)]).clip(-5.0, 5.0).reshape(-1, CONTEXT)

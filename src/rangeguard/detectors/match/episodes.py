@@ -6,41 +6,46 @@ from typing import Self
 import numpy as np
 
 from rangeguard.core.profiles import Array
-from rangeguard.detectors.match.view import NONE, Tags
 from rangeguard.signal.clutter import with_noise
+from rangeguard.signal.effects import sloped
 
-PLAIN_ROWS, NOISY_ROWS = 1000, 800
-NOISE_DB = (0, 35)
+# The share of episodes with noise added, and its range under the mean power.
+NOISY, NOISE_DB = 0.45, (0, 35)
+# The spread of the slopes that the front end leaves.
+SLOPE_DB = 2.0
 
 
 @dataclass(frozen=True)
 class Episodes:
-    """Copies of library rows, each with the fold and the type that it is scored without."""
+    """Copies of library rows: first as known targets, then the same as strangers."""
 
     profiles: Array
     rows: Array
-    folds: Array
-    types: Array
+    lost_types: Array
+    """The type that each is scored without, or -1."""
     is_stranger: Array
-    is_noisy: Array
 
     @classmethod
-    def of(cls, profiles: Array, tags: Tags, are_single_pulses: bool) -> Self:
-        rng, count = np.random.default_rng(0), int(tags.types.max()) + 1
-        plain = rng.permutation(len(profiles))[:PLAIN_ROWS]
-        noisy = np.resize(rng.permutation(len(profiles)), min(NOISY_ROWS, 3 * len(profiles)))
-        rows = np.r_[plain, noisy]
-        # A single pulse's noise is often tapered, which hides half of it from the front end.
-        fainter = with_noise(profiles[noisy], NOISE_DB, rng, tapered=are_single_pulses)
-        copies = np.concatenate([profiles[plain], fainter])
-        is_noisy = np.arange(len(rows)) >= len(plain)
-        if count == 1:
-            none = np.full(len(rows), NONE)
-            return cls(copies, rows, tags.folds[rows], none, none != NONE, is_noisy)
-        # A known target loses a type too, or the number of rivals would give the strangers away.
-        own = tags.types[rows]
-        types = np.r_[(own + rng.integers(1, count, len(rows))) % count, own]
-        twice = np.tile(np.arange(len(rows)), 2)
+    def of(cls, profiles: Array, types: Array, among: Array, count: int, tapered: bool) -> Self:
+        """At most `count` pairs, from the rows `among`. The noise of single pulses is `tapered`."""
+        rng = np.random.default_rng(0)
+        rows = np.resize(rng.permutation(among), min(count, 3 * len(among)))
+        copies, plain = profiles[rows], len(rows) - int(NOISY * len(rows))
+        fainter = with_noise(profiles[rows], NOISE_DB, rng, tapered=tapered)
+        slopes = rng.normal(0, SLOPE_DB, (len(rows), *[1] * (profiles.ndim - 1)))
+        copies[plain:] = sloped(fainter, slopes)[plain:]
+
+        names, own = np.unique(types[rows], return_inverse=True)
+        if len(names) == 1:
+            strangers, lost = _stand_ins(copies, rng), np.full(2 * len(rows), -1)
+        else:
+            # A known target loses a type too, or the number of rivals would give strangers away.
+            other = (own + rng.integers(1, len(names), len(rows))) % len(names)
+            strangers, lost = copies, names[np.r_[other, own]]
         is_stranger = np.repeat([False, True], len(rows))
-        rows = rows[twice]
-        return cls(copies[twice], rows, tags.folds[rows], types, is_stranger, is_noisy[twice])
+        return cls(np.concatenate([copies, strangers]), np.r_[rows, rows], lost, is_stranger)
+
+
+def _stand_ins(profiles: Array, rng: np.random.Generator) -> Array:
+    """For want of another type: targets turned end for end."""
+    return profiles[..., ::-1]

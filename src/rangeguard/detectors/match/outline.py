@@ -1,16 +1,17 @@
-"""The outline view: is this a plausible member of a known class, in length and build?
+"""The outline: is this a plausible member of a known class, in length and build?
 
 It serves classes of many individuals, such as ships, where no library profile need look like a
 new member cell by cell.
 """
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from rangeguard.core.profiles import Array
 from rangeguard.core.sampling import rows_by_type
-from rangeguard.detectors.match.front import Echo, FrontEnd, bell
-from rangeguard.detectors.match.view import Evidence, LeftOut, Tags
-from rangeguard.graph import Value, compile_rule, compute, concatenate
+from rangeguard.detectors.match.framing import Echo, Framing, bell
+from rangeguard.detectors.match.templates import FAR, HANDS, Bank
+from rangeguard.graph import Value, compute, concatenate
 
 # These constants were chosen on simulated ships, with classes withheld.
 SCALES = (0.5, 4.0)
@@ -18,61 +19,58 @@ RENYI_ORDERS = (0.5, 2.0)
 SHARES = np.array([0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98])
 # Power below this multiple of the lower tercile is taken for noise or clutter.
 NOISE_MARGIN = 4.0
-NEIGHBOURS = 20
 RADIUS_WEIGHT = 0.75
 RIDGE = 0.5
 # The share of each type left out as least typical, since strangers in the library lie there.
 TRIMMED = 0.25
-# In whitened units: what counts for a neighbour that may not be used.
-FARTHEST = 100.0
 
 
 class Outline:
-    """novelty = log d - 0.75 log r, among whitened descriptors; d and r are as in `Detail`."""
+    """novelty = log d - 0.75 log r, among whitened descriptors
 
-    def __init__(self, front: FrontEnd, profiles: Array, tags: Tags, unknown: Array | None) -> None:
-        self.front = front
-        program = compile_rule(
-            lambda x: {"outline": describe(front.echo(x), front)}, profiles.shape[1:]
-        )
-        outlines = program.run(profiles, "outline")[0].astype(np.float64)
-        typical = _typical(outlines, tags.types)
-        outlines, self.tags = outlines[typical], tags[typical]
-        self.mean = outlines.mean(axis=0)
-        self.whitening = _whitening(outlines, self.tags.types)
+    d is the distance to the nearest type's nearest template in each hand, and r is those templates'
+    own distance to their type's other folds.
+    """
+
+    def __init__(self, bank: Bank, profiles: Array, types: Array, folds: Array) -> None:
+        self.bank, framing = bank, bank.framing
+        outlines = compute(lambda x: describe(framing.echo(x), framing), profiles).astype(float)
+        self.is_typical = kept = _typical(outlines, types)
+        self.mean, self.whitening = outlines.mean(axis=0), _whitening(outlines[kept], types[kept])
         self.points = (outlines - self.mean) @ self.whitening
-        self.neighbours = max(1, min(NEIGHBOURS, len(outlines) // 10))
         self.log_radii = np.zeros(len(outlines))
-        for rows in self.tags.in_groups():
-            self.log_radii[rows] = _log_radii(self.points[rows], self.tags[rows], self.neighbours)
-        self.unknown = None
-        if unknown is not None:
-            self.unknown = (program.run(unknown, "outline")[0] - self.mean) @ self.whitening
+        for rows in rows_by_type(types):
+            others = rows[kept[rows]]
+            squared = cdist(self.points[rows], self.points[others], "sqeuclidean")
+            if np.ptp(folds[others]):
+                squared[folds[rows, None] == folds[others]] = np.nan
+            nearest = np.sort(squared, axis=1)[:, :HANDS]
+            self.log_radii[rows] = np.nanmean(np.log(nearest + 1e-2), axis=1) / 2
 
-    def judge(self, evidence: Evidence) -> dict[str, Value]:
-        point = (describe(evidence.echo, self.front) - self.mean) @ self.whitening
-        penalty = evidence.left_out.penalty(self.tags)
-        distance, rows = _nearest(point, self.points, self.neighbours, penalty)
-        types = rows.lookup(self.tags.types)
-        votes = types[:, None].equals(types[..., None]).astype(np.float32).sum()
-        judged = {
-            "novelty": distance - rows.lookup(self.log_radii).mean() * RADIUS_WEIGHT,
-            "type": types.take_along(votes.argmax(keepdims=True))[:, 0],
-        }
-        if self.unknown is not None:
-            # As many neighbours as make the two distances comparable, given the two counts.
-            count = round(self.neighbours * len(self.unknown) / len(self.points))
-            count = int(np.clip(count, 1, min(self.neighbours, len(self.unknown))))
-            judged["lead"] = (distance - _nearest(point, self.unknown, count)[0]).relu()
-        return judged
+    def judge(self, echo: Echo, types: Value, is_left_out: Value | None) -> tuple[Value, Value]:
+        """The novelty, (n,), and the log distance to each of these types, (n, types)."""
+        bank = self.bank
+        point = (describe(echo, bank.framing) - self.mean) @ self.whitening
+        points, is_out = self.points[bank.slots], bank.is_empty | ~self.is_typical[bank.slots]
+        similarity = point.affine(2 * points.T, np.where(is_out, -FAR, -np.sum(points**2, axis=1)))
+        rows, best = bank.best_of_each_hand(bank.by_type(similarity, is_left_out), types)
+        squared = (point.reduce("SumSquare", keep=True) - best).clip(0.0, FAR) + 1e-2
+        # Empty hands do not count, unless a type has no others.
+        weights = ((best > -FAR / 2).astype(np.float32) + 1e-9).reshape(0, -1, HANDS)
+        distances, radii = (
+            (each.reshape(0, -1, HANDS) * weights).sum() / weights.sum()
+            for each in (squared.log() * 0.5, rows.lookup(self.log_radii))
+        )
+        novelty = (distances - radii * RADIUS_WEIGHT).take_along((-distances).argmax(keepdims=True))
+        return novelty[:, 0], distances
 
 
-def describe(echo: Echo, front: FrontEnd) -> Value:
+def describe(echo: Echo, framing: Framing) -> Value:
     """For each channel: length, the spread of the echo along it, its concentration and gain."""
     power = echo.amplitude * echo.amplitude
-    third = max(1, front.cells // 3)
+    third = max(1, framing.cells // 3)
     floor = power.top(third, largest=False)[0][..., -1:, None]
-    smooth = front.filtered(power, np.array([bell(scale, reach=12) for scale in (1.0, *SCALES)]))
+    smooth = framing.filtered(power, np.array([bell(scale, reach=12) for scale in (1.0, *SCALES)]))
     above = (smooth - floor * NOISE_MARGIN).relu() + smooth * 1e-6 + 1e-15
     log_share = (above / above.sum(keepdims=True)).log()
 
@@ -82,30 +80,10 @@ def describe(echo: Echo, front: FrontEnd) -> Value:
     gaps = ((places[..., 1:] - places[..., :-1]).relu() + 0.2) / length
     entropies = [(log_share[:, :, 1:] * order).exp().sum().log() for order in RENYI_ORDERS]
     parts = [length.log(), gaps.sqrt(), *entropies]
-    if front.channels > 1:
+    if framing.channels > 1:
         parts.append((echo.gain - echo.gain.mean(keepdims=True))[..., None])
-    width = len(SHARES) + len(SCALES) * len(RENYI_ORDERS) + (front.channels > 1)
-    return concatenate(parts).reshape(-1, front.channels * width)
-
-
-def _log_radii(points: Array, tags: Tags, count: int) -> Array:
-    def radius(point: Value, block: Value) -> Value:
-        penalty = LeftOut(block=block).penalty(tags)
-        return _nearest(point, points, min(count, len(points)), penalty)[0]
-
-    return compute(radius, points, block=tags.blocks)
-
-
-def _nearest(
-    point: Value, points: Array, count: int, penalty: Value | None = None
-) -> tuple[Value, Value]:
-    """The mean log distance to the nearest points, and their rows."""
-    squared = point.affine(-2 * points.T, (points**2).sum(axis=1))
-    if penalty is not None:
-        squared = squared + penalty
-    squared, rows = squared.top(count, largest=False)
-    squared = (squared + point.reduce("SumSquare", keep=True)).clip(1e-2, FARTHEST**2)
-    return squared.log().mean() * 0.5, rows
+    width = len(SHARES) + len(SCALES) * len(RENYI_ORDERS) + (framing.channels > 1)
+    return concatenate(parts).reshape(-1, framing.channels * width)
 
 
 def _typical(outlines: Array, types: Array) -> Array:

@@ -5,20 +5,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from rangeguard.core.profiles import Array
-from rangeguard.detectors.match.front import FLOOR, Echo, FrontEnd
-from rangeguard.graph import Value, compile_rule, concatenate, stack, where
+from rangeguard.core.sampling import evenly, rows_by_type
+from rangeguard.detectors.match.framing import HIDDEN_NOISE, Echo, Framing
+from rangeguard.graph import Value, compile_rule, concatenate, where
 
 # Taken from a similarity, this puts an entry behind all real ones.
 FAR = 1e6
-SHIFTS = np.arange(-4, 4.5, 0.5)
-COARSE_SHIFTS = (-3, -1, 0, 1, 3)
-COARSE_WIDTH = 48
-COARSE_EXPONENT = 0.08
-SHORTLIST, SHORTLISTED_TYPES = 32, 4
-# A candidate is a type with its KEPT nearest templates, of which NEAREST give its distance.
+SHORTLIST = 4
+# The comparator sees the KEPT nearest templates of two types. NEAREST give a type's distance.
 KEPT, NEAREST = 6, 3
-# Cells under this multiple of a profile's excess noise are not told apart.
-NOISE_FLOOR = 1.5
+# The search's sizes are the smallest that lost no accuracy on the development libraries.
+SHIFTS, WIDTH = np.arange(-4, 4.5, 0.5), 48
+ROUGH_SHIFTS, ROUGH_WIDTH = (-3.0, -1.0, 0.0, 1.0, 3.0), 32
+HANDS = 10
+BANDS = 7
+# Power 30 dB below a profile's mean does not guide the search.
+SEARCH_FLOOR = 1e-3
 MOST_NOISE = 0.8
 # The log distance of a type that has no template to compare with.
 UNUSABLE = 4.0
@@ -26,183 +28,193 @@ UNUSABLE = 4.0
 
 @dataclass(frozen=True)
 class Candidates:
-    """The two likeliest types of each profile, the likelier first.
-
-    Where only one type can be compared, its further templates stand in for the second.
-    Levels are log amplitudes without their mean.
-    """
+    """The types that each profile may be of, the nearest first."""
 
     types: Value
-    """(n, 2)"""
-    rows: Value
-    """(n, 2, KEPT): the templates, nearest first."""
+    """(n, SHORTLIST). A place that no type can fill repeats the first."""
+    is_usable: Value
+    """The same shape: false for such a place."""
     distances: Value
-    """The same shape: the log of the mean absolute difference in level."""
-    rivals: Value
-    """(n,): the same for the nearest templates of other types, or else for the next nearest."""
-    is_alone: Value
-    """(n,): whether there was no other type."""
-    seen: Value
-    """(n, channels, cells): the profile's levels."""
-    templates: Value
-    """(n, 2, KEPT, channels, cells): levels, shifted onto the profile and as noisy as it."""
-    noise: Value
-    """(n, channels, 2): the level of the profile's noise, and of what exceeds the library's."""
+    """The same shape: the log distance to the type's nearest templates."""
+    power: Value
+    """(n, channels, 1 + 2 KEPT, cells): the profile, then templates shifted onto it."""
+    grounds: Value
+    """(n, channels, 1 + 2 KEPT, 2): the noise and the floor of each of those."""
+    excess: Value
+    """(n, channels, 1): how much more noise the profile has than is usual in the library."""
+    point: Value
+    """(n, width): the profile in the library's principal components."""
 
 
 class Bank:
-    """Templates type by type, each type padded to one `depth`.
+    """Templates in `slots`: each type's are dealt in turn into HANDS hands of one `depth`.
 
-    A cheap comparison in a few principal components picks a shortlist for the exact one.
+    A rough comparison picks the best of each hand, which is far cheaper than sorting, and finds
+    neighbouring views because those lie in different hands. A finer one aligns and ranks them.
     """
 
-    def __init__(self, front: FrontEnd, profiles: Array, types: Array) -> None:
-        self.front = front
+    def __init__(self, framing: Framing, profiles: Array, types: Array) -> None:
+        self.framing, self.type_count = framing, int(types.max()) + 1
 
         def describe(x: Value) -> dict[str, Value]:
-            echo = front.echo(x)
-            return {"power": echo.power, "noise": echo.noise, "coarse": _coarse(echo)}
+            echo = framing.echo(x)
+            levels = _levels(echo.smooth * echo.smooth)
+            return {"smooth": echo.smooth, "grounds": echo.grounds, "levels": levels}
 
         program = compile_rule(describe, profiles.shape[1:])
-        self.power, self.noise, coarse = program.run(profiles, "power", "noise", "coarse")
-        self.typical_noise = np.median(self.noise, axis=0)
-        self.types, self.type_count = types, int(types.max()) + 1
-        self.searched = min(self.type_count, SHORTLISTED_TYPES)
-        self.each = SHORTLIST // self.searched
-        counts = np.bincount(types)
-        self.depth = max(int(counts.max()), self.each)
-        is_real = (np.arange(self.depth) < counts[:, None]).ravel()
-        self.slots = np.zeros(len(is_real), dtype=np.int64)
-        self.slots[is_real] = np.argsort(types, kind="stable")
+        self.smooth, self.grounds, levels = program.run(profiles, "smooth", "grounds", "levels")
+        sample = evenly(len(profiles), 400)
+        self.typical_grounds = np.median(self.grounds, axis=0)
+        ranks = ((np.arange(16) + 0.5) * framing.cells / 16).astype(int)
+        self.typical_power = np.mean(np.sort(self.smooth[sample])[..., ranks] ** 2, axis=0)
+        self.basis = _principal_components(levels[sample])
+        self.points = np.tensordot(levels, self.basis, 2)
 
-        self.basis = _coarse_basis(coarse)
-        points = coarse.reshape(len(coarse), -1) @ self.basis.reshape(-1, self.basis.shape[-1])
-        self.points: Array = points[self.slots].T
-        self.offsets = np.where(is_real, (self.points**2).sum(axis=0) / -2, -FAR)
+        self.depth = -(-int(np.bincount(types).max()) // HANDS)
+        dealt = np.full((self.type_count, self.depth * HANDS), -1)
+        for hands, rows in zip(dealt, rows_by_type(types), strict=True):
+            hands[: len(rows)] = rows
+        dealt = dealt.reshape(-1, self.depth, HANDS).transpose(0, 2, 1).ravel()
+        self.slots, self.is_empty = np.maximum(dealt, 0), dealt < 0
 
-    def search(self, echo: Echo, penalty: Value | None = None) -> Candidates:
-        """`penalty`, (n, slots), counts against templates in the shortlist; FAR rules one out."""
-        channels, cells = self.front.channels, self.front.cells
-        types, rows, is_usable = self._shortlist(echo, penalty)
-        count = self.searched * self.each
+    def search(self, echo: Echo, is_left_out: Value | None = None) -> Candidates:
+        """`is_left_out`, (n, slots), marks the templates that a profile must not meet."""
+        power = echo.smooth * echo.smooth
+        excess, lack = noise_between(echo.grounds, power.graph.constant(self.typical_grounds))
+        points = self._points(power, excess, lack)
+        searched = min(self.type_count, SHORTLIST)
+        similarity = self.by_type(self._rough_similarity(points), is_left_out)
+        types = similarity.max().top(searched)[1]
+        rows, best = self.best_of_each_hand(similarity, types)
 
-        excess = (echo.noise - self.typical_noise).clip(0.0, MOST_NOISE)
-        floor = excess * NOISE_FLOOR + FLOOR
-        seen = (echo.power + floor).log()
-        centre = seen.mean(keepdims=True)
-        seen = (seen - centre) * 0.5
-        lacking = (echo.noise[:, None] - rows.lookup(self.noise)).clip(0.0, MOST_NOISE)
-        levels = (rows.lookup(self.power) + (lacking + floor[:, None]) / (1.0 - lacking)).log()
-        levels = (levels - levels.mean(keepdims=True)).reshape(-1, count, channels * cells)
+        lengths = np.sum(self.points**2, axis=1) / 2
+        gaps = rows.lookup(self.points) @ points.transpose(0, 2, 1)
+        gaps = gaps - points.reduce("SumSquare")[:, None] * 0.5
+        distances = (rows.lookup(lengths) - gaps.max()).maximum(1e-4).log() * 0.5
+        distances = where(best > -FAR / 2, distances, UNUSABLE)
 
-        # Log powers until the last step, which spares halving all the templates.
-        copies = self.front.filtered(seen, 2 * _lanczos(SHIFTS)).transpose(0, 2, 1, 3)
-        copies = copies.reshape(-1, len(SHIFTS), channels * cells)
-        shifts = (levels @ copies.transpose(0, 2, 1)).argmax()
-        gaps = abs(levels - copies.per_row(shifts)).mean()
-        distances = where(is_usable, (gaps * 0.5 + 1e-3).log(), UNUSABLE)
+        nearest, hands = distances.reshape(-1, searched, HANDS).top(HANDS, largest=False)
+        # A type with too few templates repeats its best one.
+        hands = where(nearest < UNUSABLE, hands, hands[..., :1])
+        nearest = where(nearest < UNUSABLE, nearest, nearest[..., :1])
+        by_type, order = nearest[..., :NEAREST].mean().top(searched, largest=False)
+        places = np.minimum(np.arange(SHORTLIST), searched - 1)
+        is_usable = (by_type[:, places] < UNUSABLE) & (np.arange(SHORTLIST) < searched)
+        order = where(is_usable, order[:, places], order[:, :1])
 
-        chosen, rivals, is_alone = self._ranked(distances)
-        templates = self._shifted(levels.per_row(chosen) * 0.5, shifts.take_along(chosen))
-        noise = ((concatenate([echo.noise, excess]) + FLOOR).log() - centre) * 0.5
+        chosen = hands.per_row(order[:, :2])
+        # Without a rival, the type's furthest templates stand in for one.
+        chosen = where(is_usable[:, :2, None], chosen[..., :KEPT], chosen[..., -KEPT:])
+        chosen = (chosen + order[:, :2, None] * HANDS).reshape(0, -1)
+        rows, shifts = rows.take_along(chosen), gaps.per_row(chosen).argmax()
+        grounds = rows.lookup(self.grounds).transpose(0, 2, 1, 3)
         return Candidates(
-            types.take_along(chosen[:, [0, KEPT]] // self.each),
-            rows.take_along(chosen).reshape(-1, 2, KEPT),
-            distances.take_along(chosen).reshape(-1, 2, KEPT),
-            rivals,
-            is_alone,
-            seen,
-            templates,
-            noise,
+            types.take_along(order),
+            is_usable,
+            by_type[:, places],
+            concatenate([power[:, :, None], self._shifted(rows, shifts)], axis=2),
+            concatenate([echo.grounds[:, :, None], grounds], axis=2),
+            excess,
+            points[:, len(SHIFTS) // 2],
         )
 
-    def features(self, echo: Echo) -> Value:
-        """(n, width): the profile in the principal components."""
-        size = self.front.channels * self.front.cells
-        return _coarse(echo).reshape(-1, size) @ self.basis.reshape(size, -1)
+    def bands(self, gaps: Value) -> Value:
+        """The log energy of (..., channels x cells) without ever more of the components.
 
-    def _shortlist(self, echo: Echo, penalty: Value | None) -> tuple[Value, Value, Value]:
-        """The types, (n, searched); their rows, (n, searched x each); and which may be used."""
-        size = self.front.channels * self.front.cells
-        coarse = _coarse(echo).reshape(-1, size)
-        first, *others = (
-            (coarse @ np.roll(self.basis, shift, axis=1).reshape(size, -1)) @ self.points
-            for shift in COARSE_SHIFTS
+        Scatterers that flicker fill the strong components, so a judge can learn to forgive them.
+        """
+        basis = self.basis.reshape(-1, self.basis.shape[-1])
+        octaves = np.log2(np.arange(basis.shape[1]) + 1).astype(int)
+        along = gaps @ basis
+        along = (along * along) @ (octaves[:, None] < np.arange(BANDS)).astype(float)
+        return ((gaps.reduce("SumSquare", keep=True) - along).relu() + 1e-2).log()
+
+    def by_type(self, similarity: Value, is_left_out: Value | None) -> Value:
+        """From (n, slots) to (n, types, their slots), with those that are left out far behind."""
+        if is_left_out is not None:
+            similarity = similarity - is_left_out.astype(np.float32) * FAR
+        return similarity.reshape(-1, self.type_count, HANDS * self.depth)
+
+    def best_of_each_hand(self, similarity: Value, types: Value) -> tuple[Value, Value]:
+        """A template from each hand of these types, and its similarity, (n, types x HANDS)."""
+        similarity = similarity.per_row(types).reshape(0, -1, self.depth)
+        hands = (types[..., None] * HANDS + np.arange(HANDS)).reshape(0, -1)
+        return (hands * self.depth + similarity.argmax()).lookup(self.slots), similarity.max()
+
+    def _points(self, power: Value, excess: Value, lack: Value) -> Value:
+        """(n, shifts, width), with the contrast that the profile would have in the library."""
+        typical = power.graph.constant(self.typical_power)
+        clean, noisy = (
+            _levels(each).reduce("L2", keep=True) + 1e-6
+            for each in (typical, typical * (1.0 - excess) + excess * 1.5)
         )
-        similarity = first.maximum(*others) + self.offsets
-        if penalty is not None:
-            similarity = similarity - penalty
-        similarity = similarity.reshape(-1, self.type_count, self.depth)
-        types = similarity.max().top(self.searched)[1]
-        similarity, places = similarity.per_row(types).top(self.each)
-        # A type with too few templates to use repeats its best one.
-        places = where(similarity > -FAR / 2, places, places[..., :1])
-        is_usable = (similarity[..., :1] > -FAR / 2).broadcast(self.each)
-        rows = (places + types[..., None] * self.depth).lookup(self.slots)
-        count = self.searched * self.each
-        return types, rows.reshape(-1, count), is_usable.reshape(-1, count)
+        levels = _levels(power * (1.0 - lack) + (lack + excess * 0.5)) * (clean / noisy)
+        bases = np.stack([_moved(self.basis, -shift, axis=1) for shift in SHIFTS], axis=2)
+        points = levels.reshape(0, -1) @ bases.reshape(-1, bases[0, 0].size)
+        return points.reshape(-1, *bases.shape[2:])
 
-    def _ranked(self, distances: Value) -> tuple[Value, Value, Value]:
-        """The two candidates' templates, (n, 2 KEPT) in the shortlist; `rivals`; `is_alone`."""
-        distances, ranks = distances.reshape(-1, self.searched, self.each).top(self.each, False)
-        by_type, order = distances[..., :NEAREST].mean().top(self.searched, largest=False)
-        second = min(1, self.searched - 1)
-        is_alone = (by_type[:, second] >= UNUSABLE) | order[:, second].equals(order[:, 0])
-        starts = order * self.each
-        further = starts[:, 0] + min(2 * KEPT, self.each - KEPT)
-        starts = stack([starts[:, 0], where(is_alone, further, starts[:, second])])
-        places = (starts[..., None] + np.arange(KEPT)).reshape(-1, 2 * KEPT)
+    def _rough_similarity(self, points: Value) -> Value:
+        """(n, slots), in the strongest components and at a few shifts."""
+        rough = self.points[self.slots, :ROUGH_WIDTH].T
+        offsets = np.where(self.is_empty, -FAR, np.sum(rough**2, axis=0) / -2)
+        points = points[:, np.searchsorted(SHIFTS, ROUGH_SHIFTS), :ROUGH_WIDTH]
+        return (points @ rough).max(axis=1) + offsets
 
-        count = self.searched * self.each
-        others = distances.per_row(order[:, second:]).reshape(-1, count - second * self.each)
-        rivals = where(
-            is_alone,
-            distances.reshape(-1, count).take_along(places[:, KEPT:]).mean(),
-            others.top(KEPT, largest=False)[0].mean(),
-        )
-        ranks = ranks + np.arange(self.searched)[:, None] * self.each
-        return ranks.reshape(-1, count).take_along(places), rivals, is_alone
-
-    def _shifted(self, levels: Value, shifts: Value) -> Value:
-        """Templates, (n, 2 KEPT, channels x cells), moved back by the profile's best shifts."""
-        channels, cells = self.front.channels, self.front.cells
-        halves = self.front.filtered(levels, _lanczos(np.array([0, 0.5])))
-        whole, half = np.divmod(np.rint(-2 * SHIFTS).astype(int)[:, None], 2)
-        places = half * cells + (np.arange(cells) + whole) % cells
-        places = shifts.reshape(-1, 1).lookup(places).broadcast(1, channels, 1)
-        moved = halves.reshape(-1, channels, 2 * cells).take_along(places)
-        return moved.reshape(-1, 2, KEPT, channels, cells)
+    def _shifted(self, rows: Value, shifts: Value) -> Value:
+        """The power of these templates, (n, channels, templates, cells), moved onto the profile."""
+        channels, cells, reach = self.framing.channels, self.framing.cells, int(SHIFTS[-1])
+        # The runtime works this table out once, as it loads the graph.
+        smooth = rows.graph.constant(self.smooth)
+        halves = self.framing.filtered(smooth, np.array([_lanczos(0.0), _lanczos(0.5)]))
+        halves = halves[..., np.arange(-reach, cells + reach) % cells]
+        length = cells + 2 * reach
+        whole, half = np.divmod(np.rint(-2 * SHIFTS).astype(int), 2)
+        starts = rows * (channels * 2 * length) + shifts.lookup(half * length + whole + reach)
+        steps = np.arange(channels)[:, None, None] * 2 * length + np.arange(cells)
+        places = starts.astype(np.int32)[:, None, :, None] + steps.astype(np.int32)
+        moved = (halves * halves).reshape(-1).take_along(places.reshape(-1), axis=0)
+        return moved.reshape(-1, channels, 2 * KEPT, cells)
 
 
-def evenly(rows: Array, count: int) -> Array:
-    """At most `count` of the rows, evenly spaced."""
-    return rows.take(np.linspace(0, len(rows) - 1, min(count, len(rows))).round().astype(int))
+def noise_between(own: Value, theirs: Value) -> tuple[Value, Value]:
+    """From two `Echo.grounds`: the noise that the others lack, and that which the profile lacks.
+
+    A higher floor counts as noise only as far as it is rough. Otherwise it is clutter, and how far
+    a target stands above its clutter tells its type.
+    """
+    more = theirs - own
+    share = (more[..., 1:] / theirs[..., 1:]).relu()
+    share = share * share
+    lack = (more[..., :1] * (share * share * HIDDEN_NOISE)).minimum(theirs[..., 1:])
+    return (-more[..., :1]).clip(0.0, MOST_NOISE), lack.clip(0.0, MOST_NOISE)
 
 
-def _coarse(echo: Echo) -> Value:
-    """A root of the power: it weighs weak scatterers almost as the log does, and noise less."""
-    roots = ((echo.power + FLOOR).log() * COARSE_EXPONENT).exp()
-    return roots - roots.mean(keepdims=True)
+def _levels(power: Value) -> Value:
+    """Log powers without their mean, so that weak scatterers count."""
+    levels = (power + SEARCH_FLOOR).log() * 0.125
+    return levels - levels.mean(keepdims=True)
 
 
-def _lanczos(shifts: Array) -> Array:
-    reach = int(np.abs(shifts).max()) + 3
-    offsets = np.arange(-reach, reach + 1) - shifts[:, None]
-    kernels = np.sinc(offsets) * np.sinc(offsets / 3) * (np.abs(offsets) < 3)
-    return np.asarray(kernels.round(9) / kernels.sum(axis=1, keepdims=True))
+def _lanczos(shift: float, reach: int = 3) -> Array:
+    """The kernel that reads a profile this many cells further on."""
+    offsets = np.arange(-reach, reach + 1) - shift
+    kernel = np.sinc(offsets) * np.sinc(offsets / 3) * (np.abs(offsets) < 3)
+    return np.asarray(kernel.round(9) / kernel.sum())
 
 
-def _coarse_basis(coarse: Array) -> Array:
-    """(channels, cells, width), from shifted copies too, so that it spans those."""
-    sample = coarse[evenly(np.arange(len(coarse)), 400)]
-    sample = np.concatenate([np.roll(sample, shift, axis=-1) for shift in (-3, 0, 3)])
-    directions = principal_directions(sample.reshape(len(sample), -1), COARSE_WIDTH)
-    return directions.reshape(*coarse.shape[1:], -1)
+def _moved(values: Array, shift: float, axis: int) -> Array:
+    """The values read this many cells further on, circularly."""
+    whole, part = divmod(shift, 1)
+    taps = zip(range(-3, 4), _lanczos(part), strict=True)
+    return np.sum([np.roll(values, -int(whole) - lag, axis) * w for lag, w in taps if w], axis=0)
 
 
-def principal_directions(rows: Array, count: int) -> Array:
-    """At most `count` orthonormal columns, by the smaller of the rows' two Gram matrices."""
+def _principal_components(levels: Array) -> Array:
+    """(channels, cells, width), the strongest first, from shifted copies too so as to span them."""
+    rows = np.concatenate([np.roll(levels, shift, axis=-1) for shift in (-2, 0, 2)])
+    rows = rows.reshape(len(rows), -1)
     if rows.shape[1] <= len(rows):
-        return np.asarray(np.linalg.eigh(rows.T @ rows)[1][:, -count:])
-    mixtures = np.linalg.eigh(rows @ rows.T)[1][:, ::-1][:, :count]
-    return np.asarray(np.linalg.qr(rows.T @ mixtures)[0])
+        directions = np.linalg.eigh(rows.T @ rows)[1][:, ::-1][:, :WIDTH]
+    else:
+        directions = np.linalg.qr(rows.T @ np.linalg.eigh(rows @ rows.T)[1][:, ::-1][:, :WIDTH])[0]
+    return np.asarray(directions.reshape(*levels.shape[1:], -1))

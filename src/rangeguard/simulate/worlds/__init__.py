@@ -4,19 +4,27 @@ A world is a family of look-alike types before one radar. Sizes are in range cel
 setting is drawn from a range wide enough to span vehicles, aircraft and ships.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from rangeguard.core.profiles import Array
+from rangeguard.signal.clutter import empty_windows
+from rangeguard.signal.effects import rolled_off, sloped
 from rangeguard.simulate.worlds.bodies import Bodies, log_uniform
 from rangeguard.simulate.worlds.scene import Scene, with_noise
 
 __all__ = ["World", "random_world"]
 
-KNOWN_TYPES = (1, 2, 3, 4, 5, 6, 6, 8)
+KNOWN_TYPES = (1, 2, 3, 4, 5, 6, 6, 9)
 STRANGE_TYPES = 4
 LARGEST_LIBRARY = 1300
+# The chances that a library comes from drawings, and that it is noisier than its field.
+DRAWN, NOISY = 0.12, 0.1
+# The chance that the field's floor is as uneven as the front end may leave it.
+UNEVEN = 0.25
+# The share of the field's windows that hold no target.
+EMPTY = 0.025
 
 
 @dataclass(frozen=True)
@@ -52,9 +60,11 @@ def random_world(
     library_types = np.repeat(np.arange(known), per_type)
     span = rng.choice([2 * np.pi, 2 * np.pi, 2 * np.pi, np.pi, 1, log_uniform(rng, 0.03, 1)])
     start = rng.uniform(0, 2 * np.pi)
-    library = scene.record(
+    is_drawn = not is_fleet and rng.random() < DRAWN
+    solver = replace(scene, contrast_db=70, shadow=0, diffuse=0)
+    library = (solver if is_drawn else scene).record(
         rng,
-        individuals,
+        individuals.drawn(rng) if is_drawn else individuals,
         library_types * each + rng.integers(recorded, size=len(library_types)),
         start + span * _covered(rng, known, per_type),
         elevation=scene.elevation,
@@ -72,9 +82,17 @@ def random_world(
         individuals,
         field_types * each + members,
         start + span * rng.random(field_size),
-        elevation=scene.elevation + np.radians(rng.normal(0, rng.choice([0.3, 2, 2, 8]))),
+        elevation=scene.elevation + np.radians(rng.normal(0, rng.choice([0.3, 2, 2, 10]))),
     )
     field = with_noise(rng, field, share=rng.choice([0, 0.3, 0.7, 1]))
+    if not is_drawn and rng.random() < NOISY:
+        library = with_noise(rng, library, share=1)
+    if rng.random() < UNEVEN:
+        field = sloped(field, rng.normal(0, 3, (field_size, 1)))
+        field = rolled_off(field, rng.uniform(-2, 5, (field_size, 1)) * rng.random())
+    empty = np.concatenate(empty_windows(round(field_size * EMPTY / 3) + 1, cells, rng))
+    empty = empty[: int(field_size * EMPTY)]
+    field[: len(empty)], field_types[: len(empty)] = empty, known + STRANGE_TYPES
     return World(library**scene.exponent, library_types, field**scene.exponent, field_types)
 
 

@@ -34,6 +34,8 @@ class Style:
     scintillation: float
     shading: float
     """How much weaker, in log amplitude, the far end is."""
+    backlobe: float
+    """The share of its amplitude that a centre returns in every direction."""
 
 
 @dataclass(frozen=True)
@@ -66,11 +68,12 @@ class Bodies:
             present=rng.uniform(0.25, 1),
             scintillation=rng.uniform(0, 0.7),
             shading=rng.uniform(0, 2.5),
+            backlobe=log_uniform(rng, 0.01, 0.3),
         )
-        return cls._drawn(rng, style, 1)
+        return cls._random(rng, style, 1)
 
     @classmethod
-    def _drawn(cls, rng: np.random.Generator, style: Style, count: int) -> Self:
+    def _random(cls, rng: np.random.Generator, style: Style, count: int) -> Self:
         shape = count, CENTRES
         is_gathered = rng.random(shape) < style.gathered
 
@@ -130,7 +133,7 @@ class Bodies:
         """`each` of every body, alike only in layout and roughly in size, as ships of a class."""
         bodies = self._rows(np.repeat(np.arange(len(self.x)), each))
         count, style = len(bodies.x), self.style
-        new = self._drawn(rng, style, count)
+        new = self._random(rng, style, count)
         slide = _by_part(rng.normal(0, rng.uniform(0, 0.06), (count, PARTS)))
         slide += rng.normal(0, rng.uniform(0.005, 0.04), slide.shape)
         strength = rng.normal(bodies.strength, rng.uniform(0.3, 0.8))
@@ -139,13 +142,20 @@ class Bodies:
         sizes = np.exp(classes + rng.uniform(-1, 1, count) * rng.uniform(0.05, 0.7))[:, None]
         return new._scaled(sizes, sizes)
 
+    def drawn(self, rng: np.random.Generator) -> Self:
+        """As a drawing has them: without some of the centres, and wrong in the others' strength."""
+        is_lacking = rng.random(self.x.shape) < rng.uniform(0.05, 0.4)
+        errors = rng.normal(ABSENT * is_lacking, rng.uniform(0, 0.4))
+        return replace(self, strength=self.strength + errors)
+
     def seen_from(self, bodies: Array, aspect: Array, elevation: Array) -> tuple[Array, ...]:
         """The range, amplitude and own phase of each centre, profiles x centres."""
         seen, style = self._rows(bodies, np.float32), self.style
         aspect, elevation = (angle.astype(np.float32)[:, None] for angle in (aspect, elevation))
         nearness = seen.x * np.cos(aspect) + seen.y * np.sin(aspect)
         ranges = -nearness * np.cos(elevation) - seen.z * np.sin(elevation)
-        lobe = np.exp(np.maximum(seen.directivity * (np.cos(aspect - seen.facing) - 1), -20)) + 0.02
+        lobe = np.exp(np.maximum(seen.directivity * (np.cos(aspect - seen.facing) - 1), -20))
+        lobe += np.float32(style.backlobe)
         ripple = np.sin(seen.ripple * aspect + seen.tilt * elevation + seen.phase)
         level = (
             seen.strength + style.scintillation * ripple + style.shading / style.length * nearness
@@ -164,7 +174,7 @@ class Bodies:
         lots = (
             rng.random(self.x.shape) if rng.random() < 0.5 else _by_part(rng.random((count, PARTS)))
         )
-        new = self._drawn(rng, self.style, count)._arrays()
+        new = self._random(rng, self.style, count)._arrays()
         mixed = (np.where(lots < share, new[name], old) for name, old in self._arrays().items())
         return type(self)(self.style, *mixed)
 

@@ -35,6 +35,8 @@ class Scene:
     fading_db: float
     """How much the contrast varies by chance, as it does with distance."""
     texture: float
+    diffuse: float
+    """The power that the rough surfaces between the centres return, against the centres' own."""
     shadow: float
     exponent: float
     """Some libraries hold power, or compressed amplitudes, without saying so."""
@@ -54,7 +56,7 @@ class Scene:
                 rng, max(14, 0.17 * cells), (0.55 if on_ground or at_sea else 0.8) * cells
             ),
             oversampling=rng.choice([1, rng.uniform(1, 1.5), rng.uniform(1, 2.2)]),
-            taper=rng.choice([0, rng.uniform(0.2, 0.5), 0.46], p=[0.2, 0.4, 0.4]),
+            taper=rng.choice([0, rng.uniform(0.2, 0.5), 0.46], p=[0.25, 0.375, 0.375]),
             waves_per_cell=log_uniform(rng, 4, 60),
             looks=log_uniform(rng, 3, 60) if is_averaged else 1,
             wobble=rng.choice([0.02, 0.3, 3]),
@@ -62,10 +64,11 @@ class Scene:
             background=background,
             contrast_db=rng.uniform(-3, 20)
             if on_ground
-            else rng.uniform(*rng.choice([(3, 25), (15, 50)])),
+            else rng.uniform(*rng.choice([(3, 25), (15, 60)])),
             fading_db=rng.uniform(0.2, 1.5) if on_ground and is_averaged else rng.uniform(0.5, 5),
             texture={"noise": 0, "sea": 0.7, "ground": 0.3}[background] * rng.uniform(0.2, 1.3),
-            shadow=rng.uniform(0.1, 0.9) * on_ground,
+            diffuse=log_uniform(rng, 0.02, 1.5) * (rng.random() < (0.8 if on_ground else 0.3)),
+            shadow=rng.uniform(0.1, 0.9) ** 1.5 * on_ground,
             exponent=rng.choice([1, 2, 0.6], p=[0.93, 0.05, 0.02]),
         )
 
@@ -123,6 +126,12 @@ class Scene:
             height = bodies.z.max(axis=1)[which, None] / np.tan(max(self.elevation, 0.2))
             end = far + np.minimum(height, 0.3 * self.cells).astype(np.float32)
             floor *= 1 - self.shadow * expit((place - near) / 2) * expit((end - place) / 2.5)
+        if self.diffuse:
+            nearness = (ranges.mean(axis=1, keepdims=True) - ranges) / np.float32(self.length)
+            weights = np.exp(2 * bodies.style.shading * nearness) * (bodies.strength[which] > -9)
+            hull = self._strewn(ranges, weights.astype(np.float32)) @ self._response**2
+            hull = hull @ _blur(self.cells, 1.0)
+            floor = floor + hull * (self.diffuse * typical / (hull.mean() + 1e-9))
         return np.asarray(floor, dtype=np.float32)
 
     def _strewn(self, ranges: Array, weights: Array) -> Array:
@@ -153,11 +162,17 @@ class Scene:
 
 
 def with_noise(rng: np.random.Generator, profiles: Array, share: float) -> Array:
-    """This share of the profiles as if from further away: at 0 to 30 dB over white noise."""
+    """This share of the profiles as if from further away: at 0 to 35 dB over the noise.
+
+    The noise is white, or as a tapered pulse compression leaves it.
+    """
     count = len(profiles)
     decibels = np.clip(rng.normal(rng.uniform(5, 25), 6, count), 0, 35)
     power = np.mean(profiles**2, axis=1) / 10 ** (decibels / 10) * (rng.random(count) < share)
-    noise = np.sqrt(power / 2, dtype=np.float32)[:, None] * _normal(rng, (2, *profiles.shape))
+    noise = _normal(rng, (2, *profiles.shape)) @ _blur(
+        profiles.shape[1], rng.choice([0.1, 0.1, 0.7])
+    )
+    noise *= np.sqrt(power / 2, dtype=np.float32)[:, None]
     return np.asarray(np.hypot(profiles + noise[0], noise[1]))
 
 

@@ -1,0 +1,86 @@
+"""Fits `match` to one library: how far to trust each piece of evidence, as a weighted sum.
+
+The evidence is a row of numbers: the novelty by the comparator, by the outline and by plain
+distance, and then features. It comes from episodes of known targets and strangers.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from rangeguard.core.profiles import Array
+
+# Three columns of the evidence are novelties in themselves.
+COMPARATOR, OUTLINE, NOVELTIES = 0, 1, 3
+# Folds and types are left out of a regression in this many groups.
+GROUPS = 5
+# Against features of unit variance. Less fits the library's own types, and not the next stranger.
+RIDGE = 0.15
+# With a smaller share than this, the outline is not worth its time.
+LEAST_SHARE = 0.06
+
+
+@dataclass(frozen=True)
+class Judge:
+    """novelty = evidence . weights + offset, in the units of the comparator's log odds"""
+
+    weights: Array
+    """(1 + GROUPS, evidence + 1): from all episodes, then without each group of folds. The last
+    column is the offset."""
+    outline_share: float
+
+    @classmethod
+    def fit(cls, evidence: Array, is_stranger: Array, folds: Array, types: Array) -> Self:
+        """Blend the three novelties and a ridge regression on the features.
+
+        Each counts by how well it parts strangers from known targets. One regression over all
+        four could also use how they correlate, but fits the few types that it sees.
+        """
+        mean = evidence.mean(axis=0)
+        novelties, features = np.hsplit(evidence - mean, [NOVELTIES])
+        # A regression is tried on types that it has not met, as it has not met a stranger's.
+        kinds = (types if np.ptp(types) else folds) % GROUPS
+        left_out = [each == group for each in (folds % GROUPS, kinds) for group in range(GROUPS)]
+        heads = _ridges(features, is_stranger, left_out)
+        adapted = np.einsum("ij,ij->i", features, heads[1 + GROUPS + kinds])
+        scores = np.column_stack([novelties, adapted])
+
+        known, strangers = scores[~is_stranger], scores[is_stranger]
+        spreads = np.sqrt((known.var(axis=0) + strangers.var(axis=0)) / 2) + 1e-6
+        deflections = (strangers.mean(axis=0) - known.mean(axis=0)) / spreads
+        shares = np.maximum(deflections, 1e-3 * (np.arange(NOVELTIES + 1) == COMPARATOR)) ** 2
+        shares[OUTLINE] *= shares[OUTLINE] >= LEAST_SHARE * shares.sum()
+        shares /= shares.sum()
+        scales = shares / spreads * spreads[COMPARATOR]
+        weights = np.hstack(
+            [np.tile(scales[:-1], (1 + GROUPS, 1)), heads[: 1 + GROUPS] * scales[-1]]
+        )
+        offsets = mean[COMPARATOR] - weights @ mean
+        return cls(np.column_stack([weights, offsets]), float(shares[OUTLINE]))
+
+    def without(self, folds: Array) -> Array:
+        """For each row, the weights that were fitted without its fold."""
+        return np.asarray(self.weights[1 + folds % GROUPS])
+
+    def rescaled(self, own: Array, other: Array) -> Self:
+        """So that the median and the upper tail of its `own` novelties fall on the `other` ones."""
+        (middle, tail), (new_middle, new_tail) = (np.quantile(x, [0.5, 0.95]) for x in (own, other))
+        scale = (new_tail - new_middle + 1e-6) / (tail - middle + 1e-6)
+        weights = self.weights * scale
+        weights[:, -1] += new_middle - middle * scale
+        return replace(self, weights=weights)
+
+
+def _ridges(features: Array, is_stranger: Array, left_out: list[Array]) -> Array:
+    """(1 + len(left_out), features): regressions on all rows, and then without each set of them."""
+    spread = features.std(axis=0)
+    scale = 1 / (spread + 0.05 * spread.mean() + 1e-6)
+    values = np.column_stack([features * scale, is_stranger - 0.5]).astype(np.float32)
+    whole = values.T @ values
+
+    def ridge(rows: Array) -> Array:
+        moments = (whole - values[rows].T @ values[rows]) / max(1, len(values) - rows.sum())
+        return np.linalg.solve(moments[:-1, :-1] + RIDGE * np.eye(len(scale)), moments[:-1, -1])
+
+    return np.array([ridge(rows) for rows in (np.zeros(len(values), bool), *left_out)]) * scale
