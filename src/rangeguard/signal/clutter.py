@@ -22,7 +22,7 @@ CLUTTER = 1
 
 
 def empty_windows(count: int, cells: int, rng: np.random.Generator) -> list[Array]:
-    """Amplitudes of noise, K-distributed clutter, that averaged in power, and an uneven floor."""
+    """Amplitudes of noise, K-distributed clutter, that averaged in power, and two uneven floors."""
     flat = np.ones((count, cells))
     mixed = np.where(rng.random((count, 1)) < 0.5, flat, _texture(count, cells, rng))
     return [
@@ -30,6 +30,8 @@ def empty_windows(count: int, cells: int, rng: np.random.Generator) -> list[Arra
         _single_pulses(_texture(count, cells, rng), rng),
         _averages(_texture(count, cells, rng), rng),
         uneven(_either(mixed, rng), rng),
+        # In a short window no slope is certain enough to take out, so this kind stands alone.
+        sloped(_single_pulses(flat, rng), rng.uniform(8, 40, (count, 1))),
     ]
 
 

@@ -88,7 +88,7 @@ class Front:
 
     def empty_windows(self, count: int, rng: np.random.Generator) -> Array:
         """About so many raw windows without a target, as this receiver would give them."""
-        rows = max(count // 4, 1) * math.prod(self.shape[:-1])
+        rows = max(count // 5, 1) * math.prod(self.shape[:-1])
         kinds = clutter.empty_windows(rows, len(self.cells), rng)
         return self.receiver.delivered(np.concatenate(kinds)).reshape(-1, *self.shape)
 

@@ -40,7 +40,8 @@ class Presence:
         `others` are targets unlike the library. `empty` has each kind of window without one.
         A library that is not `trusted` is itself being judged, so none of it is given up.
         """
-        centre = np.median(np.concatenate(empty), axis=0)
+        # Kinds beyond the first four are special cases, and would pull it from a usual floor.
+        centre = np.median(np.concatenate(empty[:4]), axis=0)
 
         def bent(features: Array) -> Array:
             return np.hstack([features - centre, abs(features - centre)])
