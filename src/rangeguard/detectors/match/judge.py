@@ -81,6 +81,7 @@ def _ridges(features: Array, is_stranger: Array, left_out: list[Array]) -> Array
 
     def ridge(rows: Array) -> Array:
         moments = (whole - values[rows].T @ values[rows]) / max(1, len(values) - rows.sum())
-        return np.linalg.solve(moments[:-1, :-1] + RIDGE * np.eye(len(scale)), moments[:-1, -1])
+        ridged = moments[:-1, :-1] + RIDGE * np.eye(len(scale))
+        return np.asarray(np.linalg.solve(ridged, moments[:-1, -1]))
 
-    return np.array([ridge(rows) for rows in (np.zeros(len(values), bool), *left_out)]) * scale
+    return np.array([ridge(rows) * scale for rows in (np.zeros(len(values), bool), *left_out)])

@@ -6,7 +6,7 @@ import numpy as np
 
 from rangeguard.core.profiles import Array
 from rangeguard.core.sampling import evenly, rows_by_type
-from rangeguard.detectors.match.framing import HIDDEN_NOISE, Echo, Framing
+from rangeguard.detectors.match.framing import FLOOR, HIDDEN_NOISE, Echo, Framing
 from rangeguard.graph import Value, compile_rule, concatenate, where
 
 # Taken from a similarity, this puts an entry behind all real ones.
@@ -14,13 +14,12 @@ FAR = 1e6
 SHORTLIST = 4
 # The comparator sees the KEPT nearest templates of two types. NEAREST give a type's distance.
 KEPT, NEAREST = 6, 3
-# The search's sizes are the smallest that lost no accuracy on the development libraries.
-SHIFTS, WIDTH = np.arange(-4, 4.5, 0.5), 48
-ROUGH_SHIFTS, ROUGH_WIDTH = (-3.0, -1.0, 0.0, 1.0, 3.0), 32
+# Wider searches than these gained under 0.1 points of AUC on the development libraries.
+SHIFTS, WIDTH = np.arange(-4, 4.5, 0.5), 64
+ROUGH_SHIFTS, ROUGH_WIDTH = (-3.0, -1.0, 0.0, 1.0, 3.0), 48
 HANDS = 10
+# The whole gap, and what is left of it without 1, 3, 7, ... components.
 BANDS = 7
-# Power 30 dB below a profile's mean does not guide the search.
-SEARCH_FLOOR = 1e-3
 MOST_NOISE = 0.8
 # The log distance of a type that has no template to compare with.
 UNUSABLE = 4.0
@@ -191,7 +190,7 @@ def noise_between(own: Value, theirs: Value) -> tuple[Value, Value]:
 
 def _levels(power: Value) -> Value:
     """Log powers without their mean, so that weak scatterers count."""
-    levels = (power + SEARCH_FLOOR).log() * 0.125
+    levels = (power + FLOOR).log() * 0.125
     return levels - levels.mean(keepdims=True)
 
 
