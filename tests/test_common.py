@@ -230,7 +230,7 @@ def test_a_collapsed_model_is_refused(method, monkeypatch):
     def learn_nothing(self, library):
         pass
 
-    def hold_out_alike(self, profiles, rows, as_strangers=False):
+    def hold_out_alike(self, profiles, rows, **role):
         ones = np.ones((len(rows), 1))
         return {"novelty": ones[:, 0], "shortlist": 0 * rows[:, None], "affinity": ones}
 
