@@ -44,7 +44,7 @@ def said(kinds, tracks=(), labels=None):
 def test_friends_are_found_whatever_their_share_and_the_sites_shift(strangers, shift):
     kinds, evidence = day({0: 20, 1: 20, 2: 20, 4: strangers, 7: strangers}, shift=shift)
     beliefs, is_friend = believe(evidence, said(kinds)), kinds < TYPES
-    assert beliefs.is_adopted[is_friend].mean() > 0.9
+    assert beliefs.is_adopted[is_friend].mean() > 0.8
     assert beliefs.is_adopted[~is_friend].sum() <= 0.05 * 2 * strangers
     assert not beliefs.is_clear_stranger[is_friend].any()
     np.testing.assert_array_equal(beliefs.types[is_friend], kinds[is_friend])

@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit, logit, ndtr
+from scipy.special import expit, logit, ndtr, ndtri
 
 from rangeguard.core.profiles import Array
 from rangeguard.field.links import Links
@@ -38,6 +38,8 @@ ROUNDS = 20
 # A track is adopted at this belief, if only 1% of the decoys would stand out as far. Real
 # strangers include near twins, and 2 to 4% of them did.
 SURE, STANDS_OUT = 0.8, 2.3
+# Nor may it be among this share of the friends that stand out least.
+ODDEST = 0.1
 # Its type must have this share of that belief.
 NAMED = 0.6
 # The answers on its neighbours vouch for a track, or denounce it, from this weight on.
@@ -142,8 +144,11 @@ def _believe(evidence: Evidence, answers: Array, decoys: Array | None) -> Belief
         friendly = 1 - chances[:, -1]
 
     is_vouched = answers[:, :-1].any(axis=1) | (told[:, :-1].sum(axis=1) > HEARD)
+    # Where friends stand far out, the oddest of them are as likely twins, and are not needed.
+    centre, spread = _moments(standing, friendly + 1e-9)
+    stands_out = standing > max(STANDS_OUT, centre + ndtri(ODDEST) * spread)
     is_named = chances[:, :-1].max(axis=1) > NAMED * friendly
-    is_adopted = (friendly > SURE) & is_named & ((standing > STANDS_OUT) | is_vouched)
+    is_adopted = (friendly > SURE) & is_named & (stands_out | is_vouched)
     # Where no friend was found, nothing says that a friend would have looked any better.
     is_unlike_friends = (odds < -logit(CLEAR)) & (standing < ODDER) & is_adopted.any()
     is_denounced = (told[:, -1] > HEARD) | answers[:, -1]
