@@ -48,6 +48,6 @@ def test_foreshortening_is_undone_by_the_cosines_and_a_missing_elevation_changes
 
 
 def test_a_target_shrunk_to_a_steep_librarys_length_gets_no_ghost():
-    found = resampled(pair(128, 48)[None], 128, 1.0, 70.5, elevation_deg=[0])[0, 0]
+    found = resampled(pair(128, 48)[None], 128, 1.0, (70.5,), elevation_deg=[0])[0, 0]
     assert peaks(found) == (-8, 8)
     np.testing.assert_allclose(np.delete(found, range(50, 79)), 0.01, rtol=1e-3)
