@@ -43,7 +43,7 @@ EPOCHS = {
 # Both sides are linear in the rows, and on more than these the peer would take minutes.
 MOST_TRAINING_ROWS = 9_000
 SINGLE_PROFILES = 300
-GPU_ROWS = (1_600, 9_000, 36_000)
+GPU_ROWS = (1_600, 6_000, 18_000)
 
 
 def block(inputs: int, outputs: int, kind: type[nn.Module] = nn.Conv1d) -> list[nn.Module]:
@@ -209,6 +209,7 @@ def on_cuda() -> str:
                 stepwise = seconds(partial(our_fit, method, plain_preprocessing(known), "cuda"))
             times = (f"{each:.2f}" for each in (race.theirs, stepwise, race.ours))
             rows.append([method, f"{count:,}", *times, f"{race.theirs / race.ours:.1f}"])
+            print(*rows[-1], file=sys.stderr)
     return markdown_table(rows)
 
 

@@ -157,5 +157,5 @@ def studies(folder: Path):
     for name, (data, settings) in paper_a.items():
         choices = {"methods": FOR_POLLUTION, "shares": (0, 0.1), "anomaly_types": 1}
         yield study(f"pollution, {name}", data, "pollution", settings, **choices)
-    choices = {"methods": ["deep-sad", "dmmsad"], "anomaly_types": 1}
+    choices = {"methods": ["deep-sad"], "anomaly_types": 1}
     yield study("labelled, vehicles", vehicles, "labelled", libraries, **choices)

@@ -1,9 +1,10 @@
 import pytest
-
-from rangeguard.detectors.deep.networks.training import seeded
+import torch
 
 
 @pytest.fixture(autouse=True)
 def _seeded():
-    with seeded(0):
+    # Not `training.seeded`, whose lock would stop the threads that a test starts.
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
         yield

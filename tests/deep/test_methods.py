@@ -223,9 +223,9 @@ def test_a_network_trained_on_cuda_scores_there_as_its_graph_does_on_the_cpu(met
     np.testing.assert_allclose(-detector.score_samples(LIBRARY), on_cuda, atol=tolerance)
 
 
-def losses_on_cuda(method):
+def losses_on(device, method):
     """Two epochs of twelve steps, which is enough to be replayed."""
-    detector = brief(method, device="cuda", epochs=2, learning_rate=1e-4)
+    detector = brief(method, device=device, epochs=2, learning_rate=1e-4)
     return learn(detector, echoes([0.2, 0.4], 192)).history_["loss"]
 
 
@@ -234,15 +234,17 @@ def losses_on_cuda(method):
 def test_a_replayed_training_has_the_losses_of_a_plain_one(method, monkeypatch):
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     monkeypatch.setattr(torch.backends.cudnn, "deterministic", True)
-    before, replayed = torch.cuda.get_rng_state(), losses_on_cuda(method)
+    before, replayed = torch.cuda.get_rng_state(), losses_on("cuda", method)
     assert torch.equal(before, torch.cuda.get_rng_state())
     monkeypatch.setattr(training, "can_replay", lambda *_: False)
-    assert replayed == pytest.approx(losses_on_cuda(method), rel=1e-3)
+    assert replayed == pytest.approx(losses_on("cuda", method), rel=1e-3)
 
 
-@needs_cuda
-def test_threads_train_on_one_gpu_as_each_does_alone():
-    alone = losses_on_cuda("vae")
+@pytest.mark.parametrize(
+    ("device", "fits"), [("cpu", 2), pytest.param("cuda", 12, marks=needs_cuda)]
+)
+def test_threads_train_as_each_does_alone(device, fits):
+    alone = losses_on(device, "vae")
     with ThreadPoolExecutor(4) as pool:
-        for losses in pool.map(losses_on_cuda, ["vae"] * 12):
+        for losses in pool.map(losses_on, [device] * fits, ["vae"] * fits):
             assert losses == pytest.approx(alone, rel=1e-3)
