@@ -1,4 +1,4 @@
-"""Measures the tables of docs/methods.md and docs/deep-methods.md, on four draws of known types.
+"""Measures the tables on the methods' defaults in docs/results.md, on four draws of known types.
 
     python benchmarks/method_studies.py preprocessing|baselines|options|enroll VEHICLES [PAGE]
 

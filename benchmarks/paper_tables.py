@@ -270,6 +270,8 @@ def main():
             jobs=arguments.jobs,
             log=lambda line, name=study.name: print(f"{name}: {line}", file=sys.stderr),
         )
+        if results.failures:
+            sys.exit("the tables would hide these failures; the same command retries them")
         runs[study.name] += results.experiments[study.protocol].runs
     show(tables(runs), *arguments.update)
 
