@@ -5,20 +5,18 @@ Rangeguard's k-means and mixture, so the training ratios come from the networks 
 Our training time includes building the scoring graph, and `decide` also names the closest type
 and screens each window.
 
-    python benchmarks/deep_speed.py [PAGE]
+    python benchmarks/deep_speed.py
 
-times the training on a GPU, and replaces the table `cuda` in PAGE. speed.py runs the rest.
+times the training on a GPU. speed.py runs the rest.
 """
 
 import sys
 from collections.abc import Callable, Iterator
 from functools import cache, partial
-from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 import torch
-from pages import show
 from timing import Race, seconds
 from torch import Tensor, nn
 
@@ -215,4 +213,4 @@ def on_cuda() -> str:
 
 if __name__ == "__main__":
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}")
-    show({"cuda": on_cuda()}, *map(Path, sys.argv[1:]))
+    print(on_cuda())

@@ -21,7 +21,6 @@ SPHERES = ("deep-svdd", "dmsvdd", "dmmsvdd", "dmmsad")
 ON_AIRLINERS = (*PROTOCOLS["rejection"].methods, "deep-sad", "lof", "rpd")
 ON_SHIPS = (*SPHERES, "deep-sad", "cae", "lof", "kde", "ocsvm", "iforest", "rpd")
 FOR_SIZES = ("ocsvm", "iforest", "kde", "ae", "deep-svdd", "dmsvdd", "dmmsvdd")
-FOR_POLLUTION = ("lof", "kde", "deep-svdd", "dmmsvdd")
 FOR_CONDITIONS = ("match", "lof", "kde", "deep-svdd", "dmmsvdd")
 
 # Both have the two types of which others.npz holds another individual.
@@ -124,7 +123,7 @@ def studies(folder: Path):
     degraded = ("plain", "noisy", "faint", "track")
     paper_a = {"airliners": (jets, six), "vehicles": (vehicles, libraries)}
 
-    yield study("airliners", jets, "rejection", six, methods=["match", *ON_AIRLINERS])
+    yield study("airliners", jets, "rejection", six, methods=["match", *ON_AIRLINERS, *PEERS])
     yield study("vehicles", vehicles, "rejection", libraries, methods=["all", *PEERS])
     for name, (data, settings) in paper_a.items():
         yield study(f"ablation, {name}", data, "ablation", settings)
@@ -146,16 +145,8 @@ def studies(folder: Path):
     for name, (data, settings) in paper_a.items():
         as_published = {"preset": "paper-a", "methods": SPHERES}
         yield study(f"published, {name}", data, "rejection", settings, **as_published)
-        yield study(f"sizes, {name}", data, "sizes", settings, methods=FOR_SIZES)
-
-    yield study("airliners", jets, "rejection", six, methods=list(PEERS))
-    yield study("ships", ships, "rejection", alone, methods=["match", *ON_SHIPS])
-    for name, data, settings in (("airliners", jets, six), ("ships", ships, alone)):
-        choices = {"repeats": SEEDS, "methods": FOR_CONDITIONS}
-        yield rivalry(f"conditions, {name}", data, settings, *degraded, **choices)
-        yield thresholds(f"rates, {name}", data, settings, FOR_CONDITIONS[1:])
-    for name, (data, settings) in paper_a.items():
-        choices = {"methods": FOR_POLLUTION, "shares": (0, 0.1), "anomaly_types": 1}
-        yield study(f"pollution, {name}", data, "pollution", settings, **choices)
-    choices = {"methods": ["deep-sad"], "anomaly_types": 1}
-    yield study("labelled, vehicles", vehicles, "labelled", libraries, **choices)
+    yield study("sizes, vehicles", vehicles, "sizes", libraries, methods=FOR_SIZES)
+    yield study("sizes, airliners", jets, "sizes", six, 1, methods=FOR_SIZES)
+    yield study("ships", ships, "rejection", alone, 1, methods=["match", *ON_SHIPS])
+    yield rivalry("noisy-airliners", jets, six, *degraded, repeats=SEEDS, methods=FOR_CONDITIONS)
+    yield rivalry("noisy-ships", ships, alone, *degraded, methods=FOR_CONDITIONS)

@@ -131,15 +131,14 @@ def conditions(runs):
 
 
 def rates(runs):
-    figures = "false_alarms", "caught"
-    fitted = {name: [*runs[f"rates, {name}"], *select(runs[name], method="match")] for name in SETS}
-    columns = each_set(fitted, "{}", *figures)
-    columns["Vehicles, unshifted"] = column(runs["unshifted"], "false_alarms")
-    table = joined(columns, [m for m in ranked(runs["vehicles"]) if m in columns["Vehicles"]])
-    shifted, unshifted = (
-        summarise(runs[name], "false_alarms").mean for name in ("rates, vehicles", "unshifted")
-    )
-    return f"{table}\n| Mean without match | | {shifted:.1f} | | {unshifted:.1f} |"
+    shifted, unshifted = runs["rates, vehicles"], runs["unshifted"]
+    columns = {
+        "Test set": column(shifted, "false_alarms"),
+        "Unshifted": column(unshifted, "false_alarms"),
+        "Caught": column(shifted, "caught"),
+    }
+    means = (summarise(own, "false_alarms").mean for own in (shifted, unshifted))
+    return joined(columns, ranked(shifted)) + "\n| mean | {:.1f} | {:.1f} | |".format(*means)
 
 
 def claims_of_a(runs):
@@ -167,13 +166,8 @@ def sizes(runs):
     return joined(columns)
 
 
-def by_share(runs, pattern, names):
+def by_share(runs):
     """AUC by share, and the change from none to the most."""
-    runs = [
-        replace(run, method=f"{run.method}, {name}") if len(names) > 1 else run
-        for name in names
-        for run in runs[pattern.format(name)]
-    ]
     columns = {percent(s, exact=True): aucs for s, aucs in across(runs, "share", "auc").items()}
     most = max(distinct(runs, "share"))
     columns["Seen/unseen"] = column(runs, "auc_seen", "auc_unseen", share=most)
@@ -216,9 +210,7 @@ def tables(runs):
             {
                 f"{name.capitalize()}, {condition}": aucs
                 for name in ("airliners", "ships")
-                for condition, aucs in across(
-                    runs[f"conditions, {name}"], "condition", "auc"
-                ).items()
+                for condition, aucs in across(runs[f"noisy-{name}"], "condition", "auc").items()
                 if condition != "plain"
             }
         ),
@@ -239,10 +231,9 @@ def tables(runs):
             | {"Three normal": column(runs["several-normal"], "auc")}
             | {"CPU seconds": column(clean, "fit_seconds")}
         ),
-        "pollution": by_share(runs, "pollution, {}", ["ships"]),
-        "other-pollution": by_share(runs, "pollution, {}", SETS_OF_A),
+        "pollution": by_share(runs["pollution, ships"]),
         "pollutants": change_by_type(runs["pollution, ships"], 0.1),
-        "labelled": by_share(runs, "labelled, {}", ["ships", "vehicles"]),
+        "labelled": by_share(runs["labelled, ships"]),
         "labelled-types": change_by_type(runs["labelled, ships"], 0.1),
     }
 
