@@ -292,7 +292,7 @@ class Rejector:
     def questions(self, field: Data, count: int = 10) -> list[str]:
         """The names of the unlabelled tracks whose labels would help `adapt` most, best first.
 
-        Two rounds of 10 do better than one of 20, since the second knows the first's answers.
+        Labels that the field already has are allowed for, so questions can come in rounds.
         """
         from rangeguard.field.adapting import questions, random_questions
         from rangeguard.field.survey import can_survey

@@ -6,9 +6,21 @@ import pytest
 
 from rangeguard import Rejector
 from rangeguard.cli import main
+from rangeguard.field import survey
 from rangeguard.model import fitting
 from rangeguard.simulate import simulate_site
 from rangeguard.validation import trials
+
+
+_FITS = {}
+
+
+def _fit_once(settings, library, *others):
+    """Every survey fits what was vouched for, which is mostly the same drawings."""
+    key = library.rows.digest(), library.roles.tobytes()
+    if key not in _FITS:
+        _FITS[key] = fitting.fit_method(settings, library, *others)
+    return _FITS[key]
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -18,6 +30,7 @@ def short_self_test():
         patch.setattr(trials, "CLEAN_ROWS", 200)
         patch.setattr(trials, "NOISY_ROWS", 30)
         patch.setattr(fitting, "EMPTY_WINDOWS", 40)
+        patch.setattr(survey, "fit_method", _fit_once)
         yield
 
 

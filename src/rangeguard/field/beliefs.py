@@ -36,7 +36,7 @@ FOLLOWED = 0.6
 VARIANT, MISNAMED, TWIN = 0.15, 0.03, 0.02
 ROUNDS = 20
 # A track is adopted at this belief, if only 1% of the decoys would stand out as far. Real
-# strangers include near twins, and 2 to 4% of them did.
+# strangers include near twins, and 1 to 4% of them did.
 SURE, STANDS_OUT = 0.8, 2.3
 # Nor may it be among this share of the friends that stand out least.
 ODDEST = 0.1

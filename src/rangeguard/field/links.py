@@ -14,7 +14,7 @@ from rangeguard.core.profiles import Array
 from rangeguard.core.sampling import rows_by_type
 
 # The constants were chosen on random worlds, and on vehicles and airliners, by how often links
-# join tracks of one type. Half or twice any of them did nearly as well.
+# join tracks of one type.
 # A look is the mean of this many successive profiles, which calms their speckle.
 LOOK_PROFILES, LOOK_STRIDE = 4, 2
 MOST_LOOKS, FEWEST_LOOKS_PER_TRACK = 5000, 5

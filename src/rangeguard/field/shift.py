@@ -12,8 +12,8 @@ from rangeguard.model.record import Model
 SAMPLE_ROWS, FEWEST_ROWS = 1000, 50
 # Less than this is not worth a note.
 MANY_REJECTED = 0.15
-# Known targets have even p-values, so half of those that pass lie in the better half. Strangers
-# that slip through brought that down to 0.37 on the vehicles, and a shift to under this.
+# Known targets have even p-values, so half of those that pass lie in the better half. This leaves
+# room for a third of those that pass to be strangers, which only just do.
 FEW_WITH_EASE = 0.33
 
 

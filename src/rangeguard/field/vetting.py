@@ -21,7 +21,7 @@ from rangeguard.model.record import Model
 FEWEST_TRACKS = 10
 # The spread of the friends is measured between these quantiles, which strangers hardly reach.
 SOUND = np.array([0.1, 0.7])
-# In those spreads. It left out 0 to 5% of friends on vehicles, airliners and random worlds.
+# In those spreads. A little less left out 0 to 5% of friends on vehicles and airliners.
 FENCE = 2.5
 # Without strangers, the tracks of a field that suits its library left a doubt of 1%.
 MOST_DOUBT = 0.05
