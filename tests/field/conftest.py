@@ -11,7 +11,6 @@ from rangeguard.model import fitting
 from rangeguard.simulate import simulate_site
 from rangeguard.validation import trials
 
-
 _FITS = {}
 
 

@@ -1,6 +1,5 @@
 """The command that writes simulated recordings."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -57,17 +56,17 @@ def simulate(
     if is_site and pulses != 1:
         raise RangeguardError("a site is simulated in single pulses; leave out --pulses")
     names = ["drawings.npz", "day1.npz", "day2.npz"] if is_site else ["train.npz", "test.npz"]
-    sets: Sequence[Profiles | simulator.Recording]
+    sets: list[Profiles | simulator.Recording]
     with own_files(output, names):
         with show_progress():
             if is_site:
                 site = simulator.simulate_site(**options)
                 # As at a real site, nobody has labelled the day that is learnt from.
-                sets = site.drawings, site.first_day.replace(labels=None), site.second_day
+                sets = [site.drawings, site.first_day.replace(labels=None), site.second_day]
             elif pulses == 1:
-                sets = simulator.simulate(fleet.lower(), **options)
+                sets = list(simulator.simulate(fleet.lower(), **options))
             else:
-                sets = simulator.simulate_bursts(fleet.lower(), pulses, **options)
+                sets = list(simulator.simulate_bursts(fleet.lower(), pulses, **options))
         for data, name in zip(sets, names, strict=True):
             path = output / name
             if isinstance(data, simulator.Recording):
