@@ -18,7 +18,8 @@ from rangeguard.signal.window import DB, FAINTEST, means, relative
 
 BLOCKS = 16
 # In spreads of the library: nothing is taken out up to the first, and everything from the second.
-DOUBTFUL, CERTAIN = 2.0, 3.0
+# From 2 on, a tenth of the training vehicles' strangers were reshaped, which cost catch.
+DOUBTFUL, CERTAIN = 3.0, 4.0
 # No receiver tilts its window further, but a blank can seem to.
 STEEPEST_DB = 60.0
 # Noise steps by more from cell to cell, even averaged over hundreds of pulses.
@@ -136,7 +137,7 @@ def _constant(logs: Array) -> Array:
     # Neither the smooth skirts of a noise-free echo nor blanks must pass for a roll-off.
     is_noise = np.median(abs(np.diff(logs))) > SMOOTHEST_NOISE_DB / DB
     is_noise &= np.mean(logs < np.log(2 * FAINTEST)) < 0.01
-    is_clear = np.array([0, abs(usual[1]), usual[2]]) > DOUBTFUL * _spread(fits)
+    is_clear = np.array([0, abs(usual[1]), usual[2]]) > 2 * _spread(fits)
     return np.asarray((usual * (is_noise & is_clear)) @ shapes)
 
 

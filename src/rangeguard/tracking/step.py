@@ -39,7 +39,7 @@ SETTLED_LENGTH = 6
 # share of the rate that goes to known tracks whose lasting evidence alone rejects them. The second
 # limits what one profile adds, since a vehicle that passes a tree looks utterly strange for some.
 SPENT_ON_LASTING, MOST_EXCESS, HEAD_START = 0.1, 0.8, 4.0
-SIMULATED_LENGTH, LEAST_SIMULATED_TRACKS = 400, 8191
+SIMULATED_LENGTH, LEAST_SIMULATED_TRACKS = 400, 4095
 
 Scan = Callable[[np.ufunc, Tensor], Tensor]
 """Accumulates over successive windows of each track."""
