@@ -115,8 +115,8 @@ def test_it_rejects_unknown_aircraft_and_names_known_ones(fitted, field):
 
 
 def test_the_graph_holds_the_templates_once(library):
-    weights = sum(each.nbytes for each in shipped_weights().values())
-    assert len(Match().fit(library).program_.graph) - weights < 2 * library.profiles.nbytes
+    whole, half = (len(Match().fit(each).program_.graph) for each in (library, library[::2]))
+    assert whole - half < 2 * library[::2].profiles.nbytes
 
 
 def test_gain_and_a_shift_across_the_edge_change_nothing(library, field):

@@ -21,7 +21,6 @@ OPERATORS: dict[np.ufunc, str] = {
     np.greater: "Greater",
     np.bitwise_and: "And",
     np.bitwise_or: "Or",
-    np.sqrt: "Sqrt",
     np.exp: "Exp",
     np.log: "Log",
 }

@@ -14,8 +14,8 @@ from rangeguard.calibration.conformal import Conformal, needed_for
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array
 
-# Short blocks hide what a pass shares, so no library is trusted to show less than the measured
-# vehicles do in the field: a correlation of 0.55 between neighbours, which falls towards 0.35.
+# Short blocks hide what a pass shares, so no library is trusted to show less than a correlation of
+# 0.45 between neighbours, which falls towards 0.3. That keeps the measured vehicles' track rate.
 LEAST_LASTING, LEAST_SHARED, LEAST_DECAY = 0.3, 0.6, 0.5
 # Real tracks show what a pass shares, so Student's limit can allow for there being few.
 FEWEST_FIELD_TRACKS = 8

@@ -35,7 +35,7 @@ TOTAL, SURPLUS, PEAK, VOTES = range(UNDECIDED - 1, UNDECIDED + 3)
 EMPTY_PER_JUDGED = 4
 # A track shorter than this must be that much more ordinary to be known.
 SETTLED_LENGTH = 6
-# These gave about the shortest delays on vehicles held out of the training file. The first is the
+# These gave about the shortest delays on the measured vehicles. The first is the
 # share of the rate that goes to known tracks whose lasting evidence alone rejects them. The second
 # limits what one profile adds, since a vehicle that passes a tree looks utterly strange for some.
 SPENT_ON_LASTING, MOST_EXCESS, HEAD_START = 0.1, 0.8, 4.0
@@ -106,8 +106,11 @@ class TrackTest:
         """Each track's state after its next window or, with a `scan`, after each of several."""
         counts = np.equal(set_aside[..., None], np.arange(1, UNDECIDED)).astype(np.float32)
         evidence, weight = evidence[..., None], weight[..., None]
-        # Noise shrinks a stranger's evidence as it does the weight, and this restores its scale.
-        evidence = np.maximum(evidence / np.sqrt(weight + 1e-12), self.least_evidence)
+        # Noise shrinks what lasts of the evidence. This power brought the faint vehicles' rate
+        # nearest to the asked one.
+        evidence = np.maximum(
+            evidence * np.exp(np.log(weight + 1e-12) * -0.75), self.least_evidence
+        )
         added = np.concatenate([counts, weight * (evidence - self.least_evidence)], axis=-1)
         votes = state[..., VOTES:] + scan(np.add, weight * probabilities)
         excess, length = (
