@@ -1,6 +1,6 @@
-"""Measures the tables of docs/match.md.
+"""Measures `match` on libraries that are small, unlabelled or polluted.
 
-    python benchmarks/match_figures.py DATA [TABLE ...] [--update docs/match.md]
+    python benchmarks/match_figures.py DATA [TABLE ...]
 
 DATA holds mstar/ and three-class/. By default it measures both tables.
 """

@@ -3,7 +3,6 @@
     python benchmarks/radar_figures.py DATA [TABLE ...] [--update docs/radar.md]
 
 DATA holds mstar/, airliners.npz, sequences.npz and three-class/, and receivers.py lies beside it.
-The figure in docs/simulator.md is the table hardness, which must be asked for.
 """
 
 import argparse
@@ -13,18 +12,16 @@ import warnings
 from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
-from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 from pages import show
 from scipy.ndimage import map_coordinates
-from sklearn.svm import OneClassSVM
 
 from rangeguard import Profiles, Rejector, integrate, read
 from rangeguard.experiments.export import markdown_table
 from rangeguard.metrics import auc
-from rangeguard.signal.clutter import rolled, with_noise
+from rangeguard.signal.clutter import rolled
 from rangeguard.simulate import FLEETS, simulate, simulate_bursts
 
 Rows = Iterator[list[str]]
@@ -175,23 +172,6 @@ def screen() -> Rows:
         yield row(name, [aside, *known, *found])
 
 
-def faint() -> Rows:
-    yield ["Field", "Known targets set aside", "Strangers known"]
-    planes = simulate("aircraft", per_type=200)[1]
-    for name, rejector, field, snr_db in (
-        ("Vehicles, 15 to 30 dB", vehicles(LIBRARIES[0]), TEST, (15, 30)),
-        ("Vehicles, 5 to 15 dB", vehicles(LIBRARIES[0]), TEST, (5, 15)),
-        ("Vehicles, 0 dB", vehicles(LIBRARIES[0]), TEST, (0, 0)),
-        ("Simulated aircraft, 0 to 10 dB", aircraft(), planes, (0, 10)),
-    ):
-        reason = rejector.decide(
-            with_noise(field.profiles, snr_db, np.random.default_rng(0))
-        ).reason
-        is_known = np.isin(field.labels, rejector.types)
-        aside = ~np.isin(reason[is_known], ["", "novel"])
-        yield row(name, [aside.mean(), np.mean(reason[~is_known] == "")])
-
-
 def regridded(step: float, cells: int) -> Profiles:
     places = 63.5 + (np.arange(cells) - (cells - 1) / 2) * step
     profiles = [map_coordinates(each, [places], mode="reflect") for each in TEST.profiles]
@@ -238,21 +218,6 @@ def bursts() -> Rows:
                 yield [f"{snr_db} dB, {how}", *row(name, rates(rejector, field))]
 
 
-def correlation() -> Rows:
-    yield ["32 pulses at 0 dB, up to 3 cells of walk", "Coherent", "In power"]
-    rng = np.random.default_rng(0)
-    for name, data in (("Vehicles", TEST), ("Aircraft", simulate("aircraft", per_type=100)[1])):
-        clean = data.profiles[:: len(data) // 200]
-        walk, doppler = rng.uniform(-1, 1, (2, len(clean), 1, 1))
-        time = np.linspace(-0.5, 0.5, 32)[:, None]
-        turns = time * (31 * doppler - 3 * walk * np.fft.fftfreq(data.cells))
-        echoes = np.fft.ifft(np.fft.fft(clean)[:, None] * np.exp(2j * np.pi * turns))
-        noise = rng.normal(size=echoes.shape) + 1j * rng.normal(size=echoes.shape)
-        pulses = echoes + noise * np.sqrt(np.mean(clean**2, axis=1) / 2)[:, None, None]
-        found = (integrate(each).profiles for each in (pulses, np.abs(pulses)))
-        yield [name, *(f"{np.diag(np.corrcoef(x, clean), len(x)).mean():.3f}" for x in found)]
-
-
 def channels() -> Rows:
     yield ["Channels", *RATES]
     train, test = sequences()
@@ -278,29 +243,11 @@ def elevation() -> Rows:
         yield row(name, *(rates(vehicles(types), field) for types in STEEP_LIBRARIES))
 
 
-def hardness() -> Rows:
-    def prepared(x: np.ndarray) -> np.ndarray:
-        cells = np.arange(256)
-        centre = np.angle(x**2 @ np.exp(2j * np.pi * cells / 256)) * 128 / np.pi
-        x = np.take_along_axis(x, (cells + np.rint(centre).astype(int)[:, None] - 128) % 256, 1)
-        return x / np.linalg.norm(x, axis=1, keepdims=True)
-
-    train, test = simulate("aircraft", per_type=300)
-    library, queries, aucs = prepared(train.profiles), prepared(test.profiles), []
-    for known in combinations(FLEETS["aircraft"].types, 6):
-        svm = OneClassSVM(nu=0.1, gamma="scale").fit(library[np.isin(train.labels, known)])
-        aucs.append(auc(-svm.score_samples(queries), ~np.isin(test.labels, known)))
-    yield ["AUC", "Mean", "Standard deviation", "Lowest", "Highest"]
-    yield row("One-class SVM", [np.mean(aucs), np.std(aucs), min(aucs), max(aucs)])
-
-
 TABLES = [
     receivers,
     windows,
     screen,
-    faint,
     geometry,
-    correlation,
     bursts,
     channels,
     aspect,
@@ -308,7 +255,7 @@ TABLES = [
 ]
 
 if __name__ == "__main__":
-    by_name = {table.__name__: table for table in (*TABLES, hardness)}
+    by_name = {table.__name__: table for table in TABLES}
     warnings.simplefilter("ignore")
     for table in [by_name[name] for name in ARGUMENTS.tables] or TABLES:
         show({table.__name__: markdown_table(list(table()))}, ARGUMENTS.update)

@@ -11,6 +11,7 @@ from rangeguard.core.sampling import evenly
 from rangeguard.core.wording import percent
 from rangeguard.model.record import Model
 from rangeguard.signal.traits import mismatches, other_units
+from rangeguard.signal.window import centre_cell
 
 SAMPLE_ROWS, SEARCHED_ROWS = 96, 32
 LEAST_ROWS = 20
@@ -108,14 +109,10 @@ def _stretcher(profiles: Array) -> Callable[[float], Array]:
 
     Cells from beyond the window repeat its ends.
     """
-    # Imported here, since writing a graph loads the onnx package and healthy data needs none.
-    from rangeguard.graph import compute
-    from rangeguard.signal.window import centre_cell
-
     cells = profiles.shape[-1]
     rows = profiles.reshape(len(profiles), -1, cells).astype(float)
     power = ((rows / rows.max(axis=(1, 2), keepdims=True)) ** 2).sum(axis=1)
-    centres = compute(lambda x: centre_cell(x, cells), power)
+    centres = centre_cell(power, cells)
     distances = (np.arange(cells) - centres + cells // 2) % cells - cells // 2
 
     def stretched(factor: float) -> Array:

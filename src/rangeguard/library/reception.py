@@ -16,7 +16,7 @@ from rangeguard.signal.window import DB
 
 # The largest shares that the front end has flagged for one reason in sound libraries. Without
 # noise, a null can pass for a blank, and a lone scatterer for a spike.
-CHANCE_FLAGGED, CHANCE_CORRUPT_WITHOUT_NOISE = 0.003, 0.025
+CHANCE_FLAGGED, CHANCE_CORRUPT_WITHOUT_NOISE = 0.005, 0.025
 _WINDOWS = {
     NO_TARGET: ("no-target", "only noise or clutter"),
     CORRUPT: ("corrupt", "a blanked stretch, a spike or a target cut by the edge"),

@@ -1,14 +1,21 @@
 """Graph rules on the range window, which is the last axis and is taken as circular."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from rangeguard.core.decisions import Tensor
 from rangeguard.core.profiles import Array
-from rangeguard.graph import Value, concatenate
+
+# Scoring centres arrays too, and must not wait for the package that writes graphs.
+if TYPE_CHECKING:
+    from rangeguard.graph import Value
 
 # From a number of cells k to the window whose cell i is the original's i + k.
-Neighbours = Callable[[int], Value]
+Neighbours = Callable[[int], "Value"]
 # Decibels in one unit of log amplitude.
 DB = float(20 / np.log(10))
 # Amplitudes 100 dB under the peak are not told apart from none.
@@ -16,7 +23,8 @@ FAINTEST = 1e-5
 
 
 def neighbours(x: Value, cells: int, reach: int) -> Neighbours:
-    padded = concatenate([x[..., -reach:], x, x[..., :reach]])
+    parts: list[Tensor] = [x[..., -reach:], x, x[..., :reach]]
+    padded: Tensor = np.concatenate(parts, axis=-1)
     return lambda k: padded[..., reach + k : reach + k + cells] if k else x
 
 
@@ -25,7 +33,7 @@ def relative(x: Value, axes: int | tuple[int, ...] = -1) -> Value:
     return x / x.max(axes, keepdims=True).maximum(1e-44)
 
 
-def centre_cell(weights: Value, cells: int, harmonics: int = 1) -> Value:
+def centre_cell(weights: Tensor, cells: int, harmonics: int = 1) -> Tensor:
     """(..., 1): where the weights peak once cut down to their first few harmonics.
 
     With one harmonic, that is their circular centre of gravity.
@@ -36,7 +44,7 @@ def centre_cell(weights: Value, cells: int, harmonics: int = 1) -> Value:
     # A hair late, so that a symmetric target centred between two cells always rounds up.
     phase = phase - 2 * np.pi * 0.003 * order / cells
     tapered: Array = np.hstack([np.cos(phase), np.sin(phase)]) / np.tile(order, 2)
-    return (weights @ basis @ tapered.T).argmax(keepdims=True)
+    return (weights @ basis @ tapered.T).argmax(-1, keepdims=True)
 
 
 def lanczos(distance: Value, reach: int, axis: int = -1) -> Value:
