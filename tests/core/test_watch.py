@@ -191,7 +191,10 @@ def test_a_watcher_follows_its_rejector(rejector, field, stranger):
 
 def test_a_transponders_label_is_echoed_and_decides_nothing(fitted, stranger):
     lines = [line(x, track=1, label=fitted.types[1], time=0) for x in stranger]
-    plain = answers(fitted, [line(x, track=1, time=0) for x in stranger])
+    # A last line of its own here too, since other batches would round the scores otherwise.
+    *plain, _ = answers(
+        fitted, [*(line(x, track=1, time=0) for x in stranger), b'{"track": 2, "end": true}']
+    )
     *found, alone = answers(fitted, [*lines, b'{"track": 1, "label": 7}'])
     assert found == [answer | {"given_label": fitted.types[1]} for answer in plain]
     assert (alone["given_label"], alone.get("error")) == (7, None)
