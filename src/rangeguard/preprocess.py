@@ -197,7 +197,8 @@ def window_start(weights: Value, cells: int, circular: bool = True) -> Value:
         centre = (weights @ np.arange(cells, dtype=float)[:, None] + 0.503).floor()
         # The clip keeps the index of a profile with NaN inside the window.
         centre = centre.astype(np.int64).clip(0, cells - 1)
-    return (centre + (cells - cells // 2)) % cells
+    aligned: Value = (centre + (cells - cells // 2)) % cells
+    return aligned
 
 
 def _energy(profiles: Array) -> Array:

@@ -123,7 +123,7 @@ class Trainer:
         error = loss(odds.view(*shape, 2), *answers)
         for each in self.weights.values():
             each.grad = None
-        error.backward()  # type: ignore[no-untyped-call]
+        error.backward()
         self.adam.step()
         with torch.no_grad():
             for matrix, momentum in self.momenta.items():

@@ -255,7 +255,7 @@ class Match(Detector):
             return self._scores(x, is_left_out, given["weights"], given["share"])
 
         width = NOVELTIES + self._feature_count + 1
-        examples = {"weights": np.zeros((0, width)), "share": np.zeros((0, 1))}
+        examples: dict[str, Array] = {"weights": np.zeros((0, width)), "share": np.zeros((0, 1))}
         examples |= {} if self.aspect_error_ is None else {"aspect_deg": np.zeros(0)}
         return compile_rule(rule, self.profiles_.shape[1:], **self._nothing_left_out(0), **examples)
 

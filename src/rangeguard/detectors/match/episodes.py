@@ -37,15 +37,11 @@ class Episodes:
 
         names, own = np.unique(types[rows], return_inverse=True)
         if len(names) == 1:
-            strangers, lost = _stand_ins(copies, rng), np.full(2 * len(rows), -1)
+            # For want of another type, the strangers are targets turned end for end.
+            strangers, lost = copies[..., ::-1], np.full(2 * len(rows), -1)
         else:
             # A known target loses a type too, or the number of rivals would give strangers away.
             other = (own + rng.integers(1, len(names), len(rows))) % len(names)
             strangers, lost = copies, names[np.r_[other, own]]
         is_stranger = np.repeat([False, True], len(rows))
         return cls(np.concatenate([copies, strangers]), np.r_[rows, rows], lost, is_stranger)
-
-
-def _stand_ins(profiles: Array, rng: np.random.Generator) -> Array:
-    """For want of another type: targets turned end for end."""
-    return profiles[..., ::-1]

@@ -73,8 +73,8 @@ class Bank:
         dealt = np.full((self.type_count, self.depth * HANDS), -1)
         for hands, rows in zip(dealt, rows_by_type(types), strict=True):
             hands[: len(rows)] = rows
-        dealt = dealt.reshape(-1, self.depth, HANDS).transpose(0, 2, 1).ravel()
-        self.slots, self.is_empty = np.maximum(dealt, 0), dealt < 0
+        slots = dealt.reshape(-1, self.depth, HANDS).transpose(0, 2, 1).ravel()
+        self.slots, self.is_empty = np.maximum(slots, 0), slots < 0
 
     def search(self, echo: Echo, is_left_out: Value | None = None) -> Candidates:
         """`is_left_out`, (n, slots), marks the templates that a profile must not meet."""
@@ -205,7 +205,8 @@ def _moved(values: Array, shift: float, axis: int) -> Array:
     """The values read this many cells further on, circularly."""
     whole, part = divmod(shift, 1)
     taps = zip(range(-3, 4), _lanczos(part), strict=True)
-    return np.sum([np.roll(values, -int(whole) - lag, axis) * w for lag, w in taps if w], axis=0)
+    moved = [np.roll(values, -int(whole) - lag, axis) * weight for lag, weight in taps if weight]
+    return np.asarray(np.sum(moved, axis=0))
 
 
 def _principal_components(levels: Array) -> Array:
