@@ -1,6 +1,7 @@
 import json
 import os
 import queue
+import signal
 import subprocess
 import sys
 import threading
@@ -62,6 +63,11 @@ class Traffic:
 
     def line(self, **keys):
         return json.dumps(keys).encode()
+
+
+def heed_interrupts():
+    """A job in the background hands on that it ignores them."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 @pytest.fixture(scope="session")
@@ -143,7 +149,12 @@ def launch(tmp_path):
             command = [sys.executable, "-m", "rangeguard", *map(str, arguments), "--port", "0"]
             environment = os.environ | {"RANGEGUARD_TOKEN": ""}
             process = subprocess.Popen(
-                command, cwd=tmp_path, env=environment, stdout=subprocess.PIPE, text=True
+                command,
+                cwd=tmp_path,
+                env=environment,
+                preexec_fn=heed_interrupts,
+                stdout=subprocess.PIPE,
+                text=True,
             )
             stack.enter_context(process)
             stack.callback(process.terminate)

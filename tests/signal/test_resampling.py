@@ -42,7 +42,7 @@ def test_merged_cells_have_the_point_response_of_a_narrower_band():
 
 def test_foreshortening_is_undone_by_the_cosines_and_a_missing_elevation_changes_nothing():
     profiles = np.stack([pair(128, apart) for apart in (40, 20, 20, 30)])
-    found = resampled(profiles, 128, 1.0, 0.0, elevation_deg=[0, 60, -60, np.nan])[:, 0]
+    found = resampled(profiles, 128, 1.0, (0.0,), elevation_deg=[0, 60, -60, np.nan])[:, 0]
     assert [peaks(each) for each in found] == [(-20, 20)] * 3 + [(-15, 15)]
     np.testing.assert_allclose(found[3], profiles[3], rtol=1e-5)
 
