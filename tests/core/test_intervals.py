@@ -5,8 +5,8 @@ import pytest
 from scipy.stats import binomtest, norm
 from sklearn.metrics import roc_auc_score
 
+from rangeguard.core import intervals
 from rangeguard.core.intervals import areas, rate, rates
-from rangeguard.metrics import intervals
 
 TRIALS = 300
 
