@@ -39,10 +39,14 @@ def ratios(races) -> dict[tuple[str, str], str]:
     return {(race.work, race.peer): f"{race.theirs / race.ours:.2g}" for race in races}
 
 
+def match(benches):
+    return table(["Work", "Peer"], {b.title: ratios(command_speed.races(b)) for b in benches()})
+
+
 def peers(benches):
     columns, ours = {}, {}
     for bench in benches():
-        races = [*command_speed.races(bench), *shallow_speed.compare(bench.known, bench.field)]
+        races = list(shallow_speed.compare(bench.known, bench.field))
         if len(bench.known) <= deep_speed.MOST_TRAINING_ROWS:
             races += deep_speed.training(bench.known)
         races += deep_speed.scoring(bench.known, bench.field)
@@ -78,7 +82,7 @@ def limit(benches):
     )
 
 
-SECTIONS = {each.__name__: each for each in (commands, python, peers, streams, limit)}
+SECTIONS = {each.__name__: each for each in (python, match, commands, peers, streams, limit)}
 
 
 def main():
