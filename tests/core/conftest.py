@@ -1,12 +1,9 @@
 import copy
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 
 from rangeguard import Rejector
-from rangeguard.cli import main
 from rangeguard.simulate import simulate
 
 
@@ -42,17 +39,3 @@ def model_path(fitted, tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "model.rg"
     fitted.save(path)
     return path
-
-
-@pytest.fixture
-def run(monkeypatch, capsys, tmp_path):
-    """Run a command in this process, in an empty folder, and give its status and output."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["rangeguard", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return subprocess.CompletedProcess(arguments, stop.value.code or 0, *capsys.readouterr())
-
-    return run

@@ -1,11 +1,7 @@
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 
 from rangeguard import Rejector
-from rangeguard.cli import main
 from rangeguard.field import survey
 from rangeguard.model import fitting
 from rangeguard.simulate import simulate_site
@@ -52,16 +48,3 @@ def rates():
         return decisions.unknown[is_friend].mean(), decisions.unknown[~is_friend].mean()
 
     return rates
-
-
-@pytest.fixture
-def run(monkeypatch, capsys, tmp_path):
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["rangeguard", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return subprocess.CompletedProcess(arguments, stop.value.code or 0, *capsys.readouterr())
-
-    return run
