@@ -65,6 +65,7 @@ def test_the_search_finds_each_template_and_shifts_it_onto_the_profile():
     queries[:, 70] += [0, 14, 16]
     found = searched(bank, queries)
     assert found["types"][:, 0].tolist() == (rows % 5).tolist()
+    assert (found["types"][:, 1] != found["types"][:, 0]).all()
     assert all(len(set(each)) == len(each) for each in found["types"].tolist())
     gaps = np.log(found["power"][:, 0, 1] / found["power"][:, 0, 0]) / 2
     # Away from the second echo, only the mean power that it raised is left.
