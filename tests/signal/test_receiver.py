@@ -92,6 +92,28 @@ def test_a_target_whose_peak_is_always_in_one_cell_is_no_fixed_echo(cell):
     assert Receiver.fit(peaked).sources[cell] == cell
 
 
+def test_clipped_peaks_get_their_energy_back():
+    clipped = np.minimum(FIELD, np.sort(FIELD)[:, [-10]])
+    lost, left = (
+        np.mean(np.log(np.linalg.norm(x, axis=1) / np.linalg.norm(FIELD, axis=1)))
+        for x in (clipped, undone(LIBRARY, clipped))
+    )
+    assert abs(left) < -lost / 5
+
+
+def test_two_cells_at_the_peak_are_no_clipping():
+    tied = np.minimum(FIELD, np.sort(FIELD)[:, [-2]])
+    assert np.median(errors_db(undone(LIBRARY, tied), tied)) < 1e-4
+
+
+def test_the_skirt_of_a_target_at_the_edge_is_no_roll_off():
+    """Only the middle of the window is far from it, and there the skirt curves as a gate's would."""
+    from_edge = np.minimum(np.arange(CELLS), CELLS - np.arange(CELLS))
+    ripple = np.exp(0.5 * np.exp(-((from_edge - 64) ** 2) / 200) + 3 * (from_edge < 8))
+    library = (echoes(0, start=999) * ripple).astype(np.float32)
+    assert np.ptp(Receiver.fit(library).floor.constant) < 0.1
+
+
 def test_channels_share_one_correction():
     library, field = (np.stack([x, 0.1 * x[::-1]], axis=1) for x in (LIBRARY, FIELD))
     assert errors_db(undone(library, effects.sloped(field, 20)), field).mean() < 0.5

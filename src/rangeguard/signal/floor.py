@@ -138,6 +138,9 @@ def _constant(logs: Array) -> Array:
     is_noise = np.median(abs(np.diff(logs))) > SMOOTHEST_NOISE_DB / DB
     is_noise &= np.mean(logs < np.log(2 * FAINTEST)) < 0.01
     is_clear = np.array([0, abs(usual[1]), usual[2]]) > 2 * _spread(fits)
+    # Far from a target at the edge lies the middle, from which a roll-off is only extrapolated.
+    ends = np.median(logs[:, [0, -1]] - fits[:, :2] @ shapes[:2, [0, -1]], axis=0)
+    is_clear[2] &= ends.min() < -usual[2] / 2
     return np.asarray((usual * (is_noise & is_clear)) @ shapes)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from rangeguard.core.profiles import Array
 from rangeguard.graph import Value
 from rangeguard.signal.cells import dead, fixed_echoes, oversampling, stand_ins, unpadded
+from rangeguard.signal.clipping import Clipping
 from rangeguard.signal.floor import Evened, Floor
 from rangeguard.signal.window import relative
 
@@ -22,6 +23,7 @@ class Receiver:
     """How many of them stand for one."""
     sources: Array
     """The raw cell that each kept cell is read from: another, if its own holds a fixed echo."""
+    clipping: Clipping
     floor: Floor
 
     @classmethod
@@ -33,8 +35,9 @@ class Receiver:
         cells = live[::step]
         kept = amplitudes[:, cells]
         sources = cells[stand_ins(fixed_echoes(kept) | dead(kept))]
-        floor = Floor.fit(summed(profiles[..., sources]))
-        return cls(profiles.shape[1:], live, step, sources, floor)
+        read = profiles[..., sources]
+        clipping, floor = Clipping.fit(read), Floor.fit(summed(read))
+        return cls(profiles.shape[1:], live, step, sources, clipping, floor)
 
     @property
     def cells(self) -> Array:
@@ -45,6 +48,7 @@ class Receiver:
         """The amplitudes (n, [channels,] kept cells) at their own gain, and their sum, evened."""
         if not np.array_equal(self.sources, np.arange(self.shape[-1])):
             x = x.take(self.sources)
+        x = self.clipping.restored(x, (*self.shape[:-1], len(self.sources)))
         if len(self.shape) == 1:
             evened = self.floor.evened(x)
             return x * evened.gain, evened
