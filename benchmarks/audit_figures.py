@@ -1,17 +1,16 @@
-"""Measures the tables of docs/audit.md.
+"""Measures `audit`, for docs/robustness.md and docs/speed.md.
 
-    python benchmarks/audit_figures.py DATA [--update docs/audit.md]
+    python benchmarks/audit_figures.py DATA [--update]
 
 DATA holds mstar/train.npz, mstar/test.npz and sequences.npz.
 """
 
-import argparse
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from pages import show
+from pages import arguments, show
 
 from rangeguard import Profiles, read
 from rangeguard.experiments.export import markdown_table
@@ -68,9 +67,7 @@ def times() -> Iterator[list[str]]:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--update", type=Path, help="a page whose tables to replace")
-    arguments = parser.parse_args()
-    for name, rows in (("labels", labels(arguments.data)), ("times", times())):
-        show({name: markdown_table(list(rows))}, arguments.update)
+    given = arguments(__doc__, ["labels", "times"])
+    for name in given.tables:
+        rows = labels(given.data) if name == "labels" else times()
+        show({name: markdown_table(list(rows))}, given.update)

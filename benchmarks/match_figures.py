@@ -1,18 +1,17 @@
 """Measures `match` on libraries that are small, unlabelled or polluted.
 
-    python benchmarks/match_figures.py DATA [TABLE ...]
+    python benchmarks/match_figures.py DATA [TABLE ...] [--update]
 
 DATA holds mstar/ and three-class/. By default it measures both tables.
 """
 
-import argparse
 import json
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from pages import show
+from pages import arguments, show
 
 from rangeguard import Profiles, Rejector, read
 from rangeguard.experiments.export import markdown_table
@@ -103,10 +102,6 @@ def strangers(folder: Path) -> Rows:
 TABLES = {table.__name__: table for table in (libraries, strangers)}
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path)
-    parser.add_argument("tables", nargs="*", help=", ".join(TABLES))
-    parser.add_argument("--update", type=Path, help="a page whose tables to replace")
-    arguments = parser.parse_args()
-    for name in arguments.tables or TABLES:
-        show({name: markdown_table(list(TABLES[name](arguments.data)))}, arguments.update)
+    given = arguments(__doc__, TABLES)
+    for name in given.tables:
+        show({name: markdown_table(list(TABLES[name](given.data)))}, given.update)

@@ -1,8 +1,8 @@
 """Measures the tables on the methods' defaults in docs/results.md, on four draws of known types.
 
-    python benchmarks/method_studies.py preprocessing|baselines|options|enroll VEHICLES [PAGE]
+    python benchmarks/method_studies.py preprocessing|baselines|options|enroll VEHICLES [--update]
 
-VEHICLES holds train.npz and test.npz. The table is printed, and replaces its namesake in PAGE.
+VEHICLES holds train.npz and test.npz. With `--update` the table replaces that in the docs.
 So that no test file shapes a default, all but `enroll` withhold every fifth 8-degree aspect sector
 of the training file and score all the types there.
 """
@@ -214,4 +214,4 @@ if __name__ == "__main__":
     headings, *rows = tables[sys.argv[1]](read(Path(sys.argv[2], "train.npz")))
     rule = ["---", *["--:"] * (len(headings) - 1)]
     table = "\n".join(f"| {' | '.join(row)} |" for row in (headings, rule, *rows))
-    show({sys.argv[1]: table}, *map(Path, sys.argv[3:]))
+    show({sys.argv[1]: table}, sys.argv[3:] == ["--update"])

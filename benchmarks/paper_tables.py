@@ -1,6 +1,6 @@
 """Runs the studies of paper_studies.py and prints the tables of docs/results.md.
 
-    python benchmarks/paper_tables.py DATA FOLDER [--update PAGE ...] [--redo match]
+    python benchmarks/paper_tables.py DATA FOLDER [--update] [--redo match]
 
 DATA holds airliners.npz, sequences.npz, and mstar/ with train.npz, test.npz, others.npz and
 libraries.json. FOLDER keeps the finished cells, so that a run resumes. It needs the extra `peers`.
@@ -14,7 +14,7 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
 
-from pages import show
+from pages import UPDATE_HELP, show
 from paper_studies import studies
 
 from rangeguard.core.wording import percent
@@ -242,7 +242,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--update", type=Path, nargs="+", default=[], help="pages to update")
+    parser.add_argument("--update", action="store_true", help=UPDATE_HELP)
     parser.add_argument("--redo", action="append", default=[], help="a method to fit again")
     parser.add_argument("--jobs", type=int, help="fits at once; by default one a core")
     arguments = parser.parse_args()
@@ -264,7 +264,7 @@ def main():
         if results.failures:
             sys.exit("the tables would hide these failures; the same command retries them")
         runs[study.name] += results.experiments[study.protocol].runs
-    show(tables(runs), *arguments.update)
+    show(tables(runs), arguments.update)
 
 
 if __name__ == "__main__":

@@ -1,21 +1,18 @@
-"""Measures the tables of docs/radar.md.
+"""Measures the tables on receivers and other radars, in docs/radar.md and docs/robustness.md.
 
-    python benchmarks/radar_figures.py DATA [TABLE ...] [--update docs/radar.md]
+    python benchmarks/radar_figures.py DATA [TABLE ...] [--update]
 
 DATA holds mstar/, airliners.npz, sequences.npz and three-class/, and receivers.py lies beside it.
 """
 
-import argparse
 import json
 import sys
-import warnings
 from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
-from pathlib import Path
 
 import numpy as np
-from pages import show
+from pages import arguments, show
 from scipy.ndimage import map_coordinates
 
 from rangeguard import Profiles, Rejector, integrate, read
@@ -25,11 +22,8 @@ from rangeguard.signal.clutter import rolled
 from rangeguard.simulate import FLEETS, simulate, simulate_bursts
 
 Rows = Iterator[list[str]]
-PARSER = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-PARSER.add_argument("data", type=Path)
-PARSER.add_argument("tables", nargs="*", help="by default, all of those in docs/radar.md")
-PARSER.add_argument("--update", type=Path, help="a page whose tables to replace")
-ARGUMENTS = PARSER.parse_intermixed_args()
+TABLES = ("receivers", "windows", "screen", "geometry", "bursts", "channels", "aspect", "elevation")
+ARGUMENTS = arguments(__doc__, TABLES)
 DATA = ARGUMENTS.data
 RATES = ["AUC", "False alarms", "Caught"]
 CELL_M, CHANNEL_DRAWS = 0.202, 12
@@ -243,19 +237,6 @@ def elevation() -> Rows:
         yield row(name, *(rates(vehicles(types), field) for types in STEEP_LIBRARIES))
 
 
-TABLES = [
-    receivers,
-    windows,
-    screen,
-    geometry,
-    bursts,
-    channels,
-    aspect,
-    elevation,
-]
-
 if __name__ == "__main__":
-    by_name = {table.__name__: table for table in TABLES}
-    warnings.simplefilter("ignore")
-    for table in [by_name[name] for name in ARGUMENTS.tables] or TABLES:
-        show({table.__name__: markdown_table(list(table()))}, ARGUMENTS.update)
+    for table in ARGUMENTS.tables:
+        show({table: markdown_table(list(globals()[table]()))}, ARGUMENTS.update)

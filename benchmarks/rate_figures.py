@@ -1,22 +1,19 @@
 """Measures the tables of docs/rates.md.
 
-    python benchmarks/rate_figures.py DATA [TABLE ...] [--update docs/rates.md]
+    python benchmarks/rate_figures.py DATA [TABLE ...] [--update]
 
 DATA holds mstar/, three-class/, sequences.npz, airliners.npz and foods.npz. By default it measures
 every table.
 """
 
-import argparse
 import json
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from copy import copy
 from functools import cache
-from pathlib import Path
 
 import numpy as np
-from pages import show
+from pages import arguments, show
 
 from rangeguard import Profiles, Rejector, read
 from rangeguard.calibration.conformal import Conformal
@@ -382,16 +379,11 @@ TABLES = {
 }
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path)
-    parser.add_argument("tables", nargs="*", help=", ".join(TABLES))
-    parser.add_argument("--update", type=Path, help="a page whose tables to replace")
-    arguments = parser.parse_args()
-    DATA = arguments.data
-    warnings.simplefilter("ignore")
-    for table in arguments.tables or TABLES:
+    given = arguments(__doc__, TABLES)
+    DATA = given.data
+    for table in given.tables:
         rows = [
             [f"{100 * c:.1f}" if isinstance(c, float) else str(c) for c in row]
             for row in TABLES[table]()
         ]
-        show({table: markdown_table(rows)}, arguments.update)
+        show({table: markdown_table(rows)}, given.update)

@@ -1,6 +1,6 @@
-"""Measures `rangeguard serve` on simulated aircraft, for the tables of docs/service.md.
+"""Measures `rangeguard serve` on simulated aircraft, for the tables of docs/speed.md.
 
-    python benchmarks/service_figures.py [--scale 0.02] [--update docs/service.md]
+    python benchmarks/service_figures.py [--scale 0.02] [--update]
 
 The service runs as users run it, with its log on. This process sends the lines and, throughout,
 asks for what an open page asks for. It shares the machine's cores with the service.
@@ -23,7 +23,7 @@ import httpx
 import numpy as np
 import orjson
 import psutil
-from pages import show
+from pages import UPDATE_HELP, show
 from websockets.asyncio.client import connect
 
 from rangeguard import Rejector
@@ -292,7 +292,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--scale", type=float, default=1, help="below 1, for a quick try")
     parser.add_argument("--only", choices=parts)
-    parser.add_argument("--update", type=Path, help="the page whose tables to replace")
+    parser.add_argument("--update", action="store_true", help=UPDATE_HELP)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         for name in [arguments.only] if arguments.only else parts:

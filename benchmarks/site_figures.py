@@ -1,13 +1,12 @@
-"""Measures the figures in docs/sites.md, and writes them there.
+"""Measures `adapt`, for docs/robustness.md and docs/speed.md.
 
-    python benchmarks/site_figures.py DATA [TABLE ...]
+    python benchmarks/site_figures.py DATA [TABLE ...] [--update]
 
 DATA holds mstar/ and airliners.npz, and sites.py lies beside it. The tables are sites, safety and
 scaling; all of them by default.
 """
 
 import sys
-import warnings
 from collections.abc import Iterator
 from copy import copy
 from importlib import import_module
@@ -16,7 +15,7 @@ from tempfile import TemporaryDirectory
 from types import ModuleType
 
 import numpy as np
-from pages import show
+from pages import arguments, show
 from timing import command
 
 from rangeguard import Profiles, Rejector
@@ -24,7 +23,6 @@ from rangeguard.experiments.export import markdown_table
 from rangeguard.io import write_native
 from rangeguard.simulate import simulate_site
 
-PAGE = Path(__file__).parents[1] / "docs" / "sites.md"
 STAGES = ("as fitted", "no labels", "20 answers", "all labels")
 DAYS, WRONG_SHARE = 10, 0.1
 TRACK_COUNTS, TRACK_LENGTH = (250, 1000, 2000), 50
@@ -100,10 +98,7 @@ def scaling(_: ModuleType) -> Iterator[list[str]]:
 TABLES = {"sites": sites, "safety": safety, "scaling": scaling}
 
 if __name__ == "__main__":
-    if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(TABLES):
-        sys.exit(__doc__)
-    sys.path.append(str(Path(sys.argv[1]).resolve().parent))
-    warnings.simplefilter("ignore")
-    for table in sys.argv[2:] or TABLES:
-        marker = table if table == "sites" else f"site-{table}"
-        show({marker: markdown_table(list(TABLES[table](import_module("sites"))))}, PAGE)
+    given = arguments(__doc__, TABLES)
+    sys.path.append(str(given.data.resolve().parent))
+    for table in given.tables:
+        show({table: markdown_table(list(TABLES[table](import_module("sites"))))}, given.update)

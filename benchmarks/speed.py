@@ -1,6 +1,6 @@
 """Measures the tables of docs/speed.md, on simulated aircraft. Run it on an idle machine.
 
-    python benchmarks/speed.py [SECTION ...] [--update docs/speed.md]
+    python benchmarks/speed.py [SECTION ...] [--update]
 
 It needs the extra `peers`. Without a section, it runs all.
 """
@@ -16,7 +16,7 @@ import command_speed
 import deep_speed
 import numpy as np
 import shallow_speed
-from pages import show
+from pages import UPDATE_HELP, show
 from timing import seconds
 
 from rangeguard.experiments.export import markdown_table
@@ -88,7 +88,7 @@ SECTIONS = {each.__name__: each for each in (python, match, commands, peers, str
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
-    parser.add_argument("--update", type=Path, help="a page whose tables to replace")
+    parser.add_argument("--update", action="store_true", help=UPDATE_HELP)
     parser.add_argument("--size", action="append", choices=SIZES, help="only this one")
     arguments = parser.parse_args()
     for name in set(arguments.sections) - set(SECTIONS):
