@@ -11,8 +11,8 @@ from rangeguard.calibration.conformal import (
     Conformal,
     effective_count,
     needed_for,
-    rate_interval,
 )
+from rangeguard.core.intervals import binomial_interval
 
 
 def calibration(novelty, block_size=1):
@@ -49,13 +49,13 @@ def test_the_threshold_and_the_p_value_always_agree(scores, rate):
 @pytest.mark.parametrize("hits", [0, 3, 40])
 def test_the_interval_of_independent_events_is_clopper_and_pearsons(hits):
     expected = binomtest(hits, 40).proportion_ci(method="exact")
-    assert rate_interval(np.arange(40) < hits) == pytest.approx(tuple(expected))
+    assert binomial_interval(hits / 40, 40) == pytest.approx(tuple(expected))
 
 
 def test_copies_within_blocks_do_not_narrow_the_interval():
     events = np.arange(200) < 10
-    copied = rate_interval(np.repeat(events, 10), np.repeat(np.arange(200), 10))
-    assert copied == pytest.approx(rate_interval(events), abs=1e-3)
+    count = effective_count(np.repeat(events, 10), np.repeat(np.arange(200), 10))
+    assert binomial_interval(0.05, count) == pytest.approx(binomial_interval(0.05, 200), abs=1e-3)
 
 
 def test_few_blocks_cost_degrees_of_freedom():

@@ -8,6 +8,7 @@ import numpy as np
 
 from rangeguard.core.decisions import Tensor
 from rangeguard.core.errors import RangeguardError
+from rangeguard.core.intervals import binomial_interval
 from rangeguard.core.profiles import Array
 from rangeguard.graph.dispatch import lookup
 
@@ -78,13 +79,7 @@ class Conformal:
         if self.is_from_field:
             common = self.novelty >= self.threshold(max(false_alarm, COMMON_RATE))
             count = effective_count(common, self.groups)
-        return _clopper_pearson(float(np.mean(self.novelty >= self.threshold(false_alarm))), count)
-
-
-def rate_interval(events: Array, blocks: Array | None = None) -> tuple[float, float]:
-    """A 95% Clopper-Pearson interval on a rate, widened where events cluster within blocks."""
-    count = len(events) if blocks is None else effective_count(events, blocks)
-    return _clopper_pearson(float(np.mean(events)), count)
+        return binomial_interval(float(np.mean(self.novelty >= self.threshold(false_alarm))), count)
 
 
 def effective_count(events: Array, blocks: Array) -> float:
@@ -105,13 +100,3 @@ def effective_count(events: Array, blocks: Array) -> float:
     # Blocks of unequal size are worth fewer equal ones.
     freedom = max(count**2 / float(sizes @ sizes) - 1, 1)
     return float(effective * (stdtrit(count - 1, 0.975) / stdtrit(freedom, 0.975)) ** 2)
-
-
-def _clopper_pearson(rate: float, count: float) -> tuple[float, float]:
-    from scipy.special import betaincinv
-
-    hits, misses = rate * count, (1 - rate) * count
-    return (
-        float(betaincinv(hits, misses + 1, 0.025)) if hits else 0.0,
-        float(betaincinv(hits + 1, misses, 0.975)) if misses else 1.0,
-    )

@@ -73,6 +73,12 @@ def rate(events: Array, groups: Array) -> Rate | None:
     return rates(events, groups, np.zeros(len(events), np.int64)).get(0)
 
 
+def binomial_interval(share: float, count: float) -> tuple[float, float]:
+    """Clopper and Pearson's, for a share of so many independent events."""
+    sample = Sample(share, share * (1 - share), count)
+    return _interval(share, (sample,), 1) if count else (0.0, 1.0)
+
+
 def rates(events: Array, groups: Array, cells: Array) -> dict[int, Rate]:
     """A `rate` for each number that occurs in `cells`."""
     if not len(events):

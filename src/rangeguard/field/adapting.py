@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from rangeguard.calibration.conformal import rate_interval
 from rangeguard.core.errors import RangeguardError
+from rangeguard.core.intervals import binomial_interval
 from rangeguard.core.profiles import Array, Profiles
 from rangeguard.core.wording import counted
 from rangeguard.field.adaptation import Adaptation, Candidate
@@ -158,13 +158,14 @@ def _promise(
     held, rate = model.calibrator.conformal, model.false_alarm
     if not held.is_from_field:
         return None
-    low, high = rate_interval(np.arange(held.group_count) < round(rate * held.group_count))
+    count = held.group_count
+    low, high = binomial_interval(round(rate * count) / count, count)
     if is_undecided.any():
         data, tracks = survey.day[is_undecided[survey.tracks]], model.new_tracks()
         tracks.add(data.columns["tracks"], model.decide(data, is_valid=True))
         rejected = model.decide_tracks(*tracks.all).unknown.sum()
         is_rejected = np.arange(adopted + is_undecided.sum()) < round(rate * adopted) + rejected
-        high = max(high, rate_interval(is_rejected)[1])
+        high = max(high, binomial_interval(float(np.mean(is_rejected)), len(is_rejected))[1])
     return low, high
 
 

@@ -14,9 +14,9 @@ from rangeguard.core.profiles import Array, Profiles
 from rangeguard.model.record import Model
 from rangeguard.rejector import Rejector
 from rangeguard.signal.geometry import Geometry
+from rangeguard.watch.conditions import ConditionAlarm
 from rangeguard.watch.drift import DriftAlarm
 from rangeguard.watch.events import Event
-from rangeguard.watch.levels import LevelAlarm
 from rangeguard.watch.lines import Answer
 from rangeguard.watch.tracks import LiveTrack
 
@@ -44,20 +44,20 @@ class Judge:
         model = self.rejector.model_
         held, set_aside = model.calibrator.conformal, model.forecast.set_aside
         self._drift = DriftAlarm(held, model.false_alarm, set_aside)
-        self._levels = LevelAlarm(self.rejector)
+        self._conditions = ConditionAlarm(self.rejector)
 
     def decide(
         self, data: Profiles, tracks: Sequence[LiveTrack | None]
     ) -> Iterator[tuple[Answer, Answer, list[Event]]]:
         """For each profile its own keys, its track's keys and the alerts that it completes."""
         model = self.rejector.model_for(data, self.geometry.aspect_error)
-        # The level alarm checks the units, so that no answer depends on what arrived with it.
+        # The condition alarm checks the units, so that no answer depends on what arrived with it.
         decisions = model.decide(data)
-        running, level_alerts = self._follow(model, decisions, tracks), self._levels.add(data)
+        running, unusual = self._follow(model, decisions, tracks), self._conditions.add(data)
         rows = zip(_keys(decisions), np.ravel(decisions.set_aside).tolist(), tracks, strict=True)
         for row, (own, set_aside, track) in enumerate(rows):
             alerts = self._drift.add(bool(own["reason"]), set_aside, track.drift if track else None)
-            yield own, running.get(row, {}), alerts + level_alerts.get(row, [])
+            yield own, running.get(row, {}), alerts + unusual.get(row, [])
 
     def warm_up(self) -> None:
         """Do now what would delay the first lines."""

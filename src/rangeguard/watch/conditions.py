@@ -18,7 +18,7 @@ LOW_CHECKS = 2
 CHECKS_TO_FORGET = 10
 
 
-class LevelAlarm:
+class ConditionAlarm:
     """Checks a sample of each stretch of the stream, and tells what is new."""
 
     def __init__(self, rejector: Rejector) -> None:
