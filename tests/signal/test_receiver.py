@@ -92,6 +92,11 @@ def test_a_target_whose_peak_is_always_in_one_cell_is_no_fixed_echo(cell):
     assert Receiver.fit(peaked).sources[cell] == cell
 
 
+def test_a_wall_of_clutter_behind_the_target_is_not_taken_for_a_slope():
+    walled = FIELD * np.where(np.arange(CELLS) > 85, 10, 1).astype(np.float32)
+    assert np.median(errors_db(undone(LIBRARY, walled), walled)) < 1e-4
+
+
 def test_clipped_peaks_get_their_energy_back():
     clipped = np.minimum(FIELD, np.sort(FIELD)[:, [-10]])
     lost, left = (
@@ -107,7 +112,7 @@ def test_two_cells_at_the_peak_are_no_clipping():
 
 
 def test_the_skirt_of_a_target_at_the_edge_is_no_roll_off():
-    """Only the middle of the window is far from it, and there the skirt curves as a gate's would."""
+    """Only the window's middle is far from it, and there the floor curves as under a gate."""
     from_edge = np.minimum(np.arange(CELLS), CELLS - np.arange(CELLS))
     ripple = np.exp(0.5 * np.exp(-((from_edge - 64) ** 2) / 200) + 3 * (from_edge < 8))
     library = (echoes(0, start=999) * ripple).astype(np.float32)
