@@ -89,7 +89,8 @@ def test_the_judge_trusts_the_evidence_that_tells_strangers(telling):
     rng, rows = np.random.default_rng(0), np.arange(2000)
     evidence, is_stranger = rng.normal(size=(2000, NOVELTIES + 5)), rows % 2 == 1
     evidence[:, telling] += 3 * is_stranger
-    weights = Judge.fit(evidence, is_stranger, rows // 2 % 5, rows // 10 % 3).weights[0, :-1]
+    types = rows // 10 % 3
+    weights = Judge.fit(evidence, is_stranger, rows // 2 % 5, types, types).weights[0, :-1]
     assert weights[telling] > 10 * abs(np.delete(weights, telling)).max()
 
 
@@ -97,10 +98,20 @@ def test_a_held_out_row_is_judged_by_weights_that_never_saw_its_fold():
     rng, rows = np.random.default_rng(0), np.arange(200)
     evidence, is_stranger, folds = rng.normal(size=(200, 150)), rows % 2 == 1, rows // 2 % 5
     evidence[:, NOVELTIES] += 3 * is_stranger
-    judge = Judge.fit(evidence, is_stranger, folds, rows // 10 % 3)
+    judge = Judge.fit(evidence, is_stranger, folds, rows // 10 % 3, rows // 10 % 3)
     chance = slice(NOVELTIES + 1, evidence.shape[1])
     assert auc(evidence[:, chance] @ judge.weights[0, chance], is_stranger) > 0.75
     assert auc((evidence[:, chance] * judge.without(folds)[:, chance]).sum(1), is_stranger) < 0.6
+
+
+def test_the_judge_does_not_learn_which_type_attracts_the_librarys_strangers():
+    rng, rows = np.random.default_rng(0), np.arange(4000)
+    evidence, is_stranger = rng.normal(size=(4000, NOVELTIES + 2)), rows % 2 == 1
+    closest = (rng.random(4000) < np.where(is_stranger, 0.8, 0.2)).astype(int)
+    evidence[:, -2:] = np.c_[evidence[:, -2] + is_stranger, 2 * closest]
+    weights = Judge.fit(evidence, is_stranger, rows // 2 % 5, rows // 10 % 3, closest).weights[0]
+    telling, attracting = weights[-3:-1]
+    assert abs(attracting) < 0.15 * telling
 
 
 def test_the_shipped_weights_are_small():

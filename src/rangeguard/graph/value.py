@@ -290,6 +290,10 @@ class Value:
         """A network's convolution of (n, in, ...) by (out, in, ...); `layout` is as for Conv."""
         return self._op("Conv", kernels, *offsets, **layout)
 
+    def pooled(self) -> "Value":
+        """The mean of each of a convolution's maps, which the runtime takes without reordering."""
+        return self._op("GlobalAveragePool")
+
     def tree_sum(self, **nodes: Any) -> "Value":
         """(n, 1): the sum of each row's leaves, in trees given as for TreeEnsembleRegressor."""
         return self._op("TreeEnsembleRegressor", domain="ai.onnx.ml", n_targets=1, **nodes)

@@ -16,13 +16,18 @@ from rangeguard.simulate.worlds import World, random_world
 
 # Worlds take these windows in turn, and a batch has one window.
 WINDOWS = (128, 64, 128, 192, 128)
-PROFILES_PER_WORLD = 512
+# Few, since a network soon learns a world by heart. More worlds are worth more than more profiles.
+PROFILES_PER_WORLD = 96
 # The chances that a library has no labels, and that a world has a receiver with faults to undo.
 UNLABELLED, FAULTY = 0.06, 0.15
 
 
 def episodes(seed: int, number: int) -> dict[str, Array]:
-    """The comparator's inputs for one world's field, and the right answers."""
+    """The comparator's inputs and the right answers, (PROFILES_PER_WORLD, 2, ...).
+
+    Each profile meets the library without another type, and then without its own. So nothing about
+    the profile itself tells whether it is known.
+    """
     rng, cells = np.random.default_rng([seed, number]), WINDOWS[number % len(WINDOWS)]
     world = random_world(rng, cells, PROFILES_PER_WORLD)
     if rng.random() < FAULTY:
@@ -31,16 +36,21 @@ def episodes(seed: int, number: int) -> dict[str, Array]:
     framing = replace(Framing.suited_to(world.library), cells=cells)
     bank = Bank(framing, world.library, world.library_types * is_labelled)
 
-    def found(x: Value) -> dict[str, Value]:
-        candidates = bank.search(framing.echo(x))
+    def found(x: Value, lost: Value) -> dict[str, Value]:
+        is_left_out = lost[:, None].equals(world.library_types[bank.slots])
+        candidates = bank.search(framing.echo(x), is_left_out)
         return inputs(candidates) | {"types": candidates.types[:, :2]}
 
-    program = compile_rule(found, world.library.shape[1])
-    given = dict(zip(program.outputs, program.run(world.field, *program.outputs), strict=True))
-    is_known = world.field_types <= world.library_types.max()
-    is_own = given.pop("types") == world.field_types[:, None] * is_labelled
-    answers = {"is_known": is_known, "is_own": is_own & is_known[:, None]}
-    return {name: values.astype(np.float16) for name, values in given.items()} | answers
+    types, count = world.field_types.repeat(2), world.library_types.max() + 1
+    is_known = np.resize([True, False], len(types)) & (types >= 0)
+    lost = (types + is_known * rng.integers(1, count, len(types))) % count
+    program = compile_rule(found, world.field.shape[1], lost=lost)
+    values = program.run(world.field.repeat(2, axis=0), *program.outputs, lost=lost)
+    given = dict(zip(program.outputs, values, strict=True))
+    is_own = (given.pop("types") == types[:, None] * is_labelled) & is_known[:, None]
+    arrays = {name: each[:, 0].astype(np.float16) for name, each in given.items()}
+    arrays |= {"is_known": is_known, "is_own": is_own}
+    return {name: each.reshape(-1, 2, *each.shape[1:]) for name, each in arrays.items()}
 
 
 def _received(world: World, rng: np.random.Generator) -> World:

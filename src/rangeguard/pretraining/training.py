@@ -13,33 +13,39 @@ from torch.nn import functional as F
 
 from rangeguard.core.profiles import Array
 from rangeguard.detectors.match.comparator import compare
-from rangeguard.graph import Value, trace
+from rangeguard.graph import Value, compile_rule, trace
+from rangeguard.graph.runtime import in_chunks
 from rangeguard.pretraining.episodes import PROFILES_PER_WORLD, WINDOWS, episodes
 from rangeguard.pretraining.interpreter import Interpreter
-from rangeguard.pretraining.weights import first_weights
+from rangeguard.pretraining.weights import Widths, narrowed, random_weights
 
-MATRIX_RATE, OTHER_RATE, WEIGHT_DECAY, MOMENTUM = 0.01, 0.002, 0.02, 0.95
+MATRIX_RATE, OTHER_RATE, WEIGHT_DECAY, MOMENTUM = 0.003, 0.0006, 0.02, 0.95
+# An earlier network's odds are far less noisy than the answers, and count about as much.
+IMITATION, SOFTENING = 8.0, 2.0
 INPUTS = ("levels", "noise", "is_alone")
 
 Worlds = Mapping[int, Mapping[str, Tensor]]
-"""For each window, the arrays of `episodes`, as worlds x profiles x ..."""
+"""For each window, the arrays of `episodes`, as worlds x profiles x 2 x ..."""
 
 
 @dataclass(frozen=True)
 class Recipe:
     seed: int = 0
-    worlds: int = 12_000
-    steps: int = 40_000
-    batch: int = 48
-    """A batch takes this many profiles from each of this many worlds."""
-    narrow: int = 48
-    wide: int = 80
-    """The channels of the fine layers, and of the coarse ones."""
+    worlds: int = 15_000
+    steps: int = 18_000
+    batch: tuple[int, int] = (24, 8)
+    """So many worlds, and so many profiles of each."""
+    widths: Widths = Widths()  # noqa: RUF009
 
 
-def train(recipe: Recipe, jobs: int, report: Callable[[str], object]) -> dict[str, Array]:
-    """The trained weights."""
-    trainer = Trainer(recipe, make_worlds(recipe, jobs))
+def train(
+    recipe: Recipe,
+    worlds: Worlds,
+    earlier: Mapping[str, Array] | None,
+    report: Callable[[str], object],
+) -> dict[str, Array]:
+    """The trained weights. They start from the `earlier` ones, and learn from their odds too."""
+    trainer = Trainer(recipe, worlds, earlier)
     for step in range(recipe.steps):
         error = trainer.step(step)
         if (step + 1) % max(1, recipe.steps // 20) == 0:
@@ -75,14 +81,23 @@ def loss(odds: Tensor, is_known: Tensor, is_own: Tensor) -> Tensor:
     return ranking / is_pair.sum().clamp(min=1) + 0.5 * (F.softplus(known) - own).mean()
 
 
+def imitation(odds: Tensor, earlier: Tensor) -> Tensor:
+    """The divergence between two networks' softened chances of either candidate, and of neither."""
+    own, wanted = (F.pad(each / SOFTENING, (1, 0)).log_softmax(-1) for each in (odds, earlier))
+    return (wanted.exp() * (wanted - own)).sum(-1).mean()
+
+
 class Trainer:
     """Muon for the matrices and Adam for the rest. A GPU replays each window's step as a graph."""
 
-    def __init__(self, recipe: Recipe, worlds: Worlds) -> None:
+    def __init__(self, recipe: Recipe, worlds: Worlds, earlier: Mapping[str, Array] | None) -> None:
+        first = random_weights(recipe.widths, np.random.default_rng(recipe.seed))
+        if earlier is not None:
+            first = narrowed(earlier, recipe.widths)
+            worlds = {c: {**each, "odds": _odds(each, earlier)} for c, each in worlds.items()}
         self.recipe, self.worlds = recipe, worlds
         self.device = device = worlds[WINDOWS[0]]["levels"].device
         self.generator = torch.Generator(device).manual_seed(recipe.seed)
-        first = first_weights(recipe.narrow, recipe.wide, np.random.default_rng(recipe.seed))
         self.weights = {
             name: torch.tensor(each, device=device, requires_grad=True)
             for name, each in first.items()
@@ -94,7 +109,7 @@ class Trainer:
         others = [each for each in weights if each not in self.momenta]
         on_gpu = device.type == "cuda"
         self.adam = torch.optim.Adam(others, self.other_rate, capturable=on_gpu, fused=True)
-        self.draws = torch.zeros(recipe.batch, 1 + recipe.batch, device=device)
+        self.draws = torch.zeros(recipe.batch[0], 1 + recipe.batch[1], device=device)
         steps = {cells: partial(self._learn, cells) for cells in worlds}
         self.steps = {cells: _recorded(each) for cells, each in steps.items()} if on_gpu else steps
 
@@ -115,12 +130,13 @@ class Trainer:
         ).ravel()
         batch = {name: each.flatten(0, 1).index_select(0, rows) for name, each in arrays.items()}
         given = {name: batch[name].float() for name in INPUTS}
-        on_gpu = self.device.type == "cuda"
-        with torch.autocast("cuda", torch.bfloat16, enabled=on_gpu, cache_enabled=False):
+        with torch.autocast(self.device.type, torch.bfloat16, cache_enabled=False):
             odds = self.networks[cells](given | self.weights)["odds"].float()
-        shape = self.recipe.batch, self.recipe.batch
+        shape = len(worlds), -1
         answers = batch["is_known"].view(shape), batch["is_own"].view(*shape, 2)
         error = loss(odds.view(*shape, 2), *answers)
+        if "odds" in batch:
+            error = error + IMITATION * imitation(odds, batch["odds"].view(-1, 2))
         for each in self.weights.values():
             each.grad = None
         error.backward()
@@ -132,6 +148,24 @@ class Trainer:
                 update = _orthogonalised(matrix.grad.lerp(momentum, MOMENTUM).flatten(1))
                 matrix.sub_(self.rate * (update.view(matrix.shape) + WEIGHT_DECAY * matrix))
         return error.detach()
+
+
+def _odds(arrays: Mapping[str, Tensor], weights: Mapping[str, Array]) -> Tensor:
+    """The log odds that a network with these weights gives to each episode."""
+    levels, noise, is_alone = (arrays[name].flatten(0, 2).cpu().numpy() for name in INPUTS)
+    program = compile_rule(
+        lambda x, **given: compare({"levels": x, **given}, levels.shape[-1], weights),
+        levels.shape[1:],
+        noise=noise,
+        is_alone=is_alone,
+    )
+
+    # In chunks, since the levels would be twice as large as float32.
+    def of(rows: slice) -> list[Array]:
+        return program.run(levels[rows], "odds", noise=noise[rows], is_alone=is_alone[rows])
+
+    odds = in_chunks(of, len(levels), program.chunk_rows(levels.shape))[0]
+    return torch.tensor(odds, device=arrays["levels"].device).view(arrays["is_own"].shape)
 
 
 def _traced(cells: int, weights: Mapping[str, Array]) -> onnx.ModelProto:

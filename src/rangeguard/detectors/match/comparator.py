@@ -20,7 +20,7 @@ from rangeguard.graph import Value, concatenate
 Weights = Mapping[str, Array] | Mapping[str, Value]
 
 WEIGHTS_FILE = "comparator.safetensors"
-PLANES, CONTEXT, ATTENTION_HEADS, HIDDEN = 16, 7, 2, 96
+PLANES, CONTEXT, ATTENTION_HEADS = 16, 7, 2
 # Of all the layers together.
 STRIDE = 8
 # Cells under this multiple of a profile's excess noise are not told apart.
@@ -70,7 +70,7 @@ def compare(given: Mapping[str, Value], cells: int, weights: Weights) -> dict[st
         return maps.correlate(kernels, offsets, strides=[1, stride], pads=[0, 1, 0, 1])
 
     def mixed(name: str, values: Value) -> Value:
-        return values.affine(weights[f"{name}.weight"].transpose(1, 0), weights[f"{name}.bias"])
+        return values @ weights[f"{name}.weight"].transpose(1, 0) + weights[f"{name}.bias"]
 
     levels = given["levels"].reshape(-1, 1 + 2 * KEPT, cells)
     if cells < STRIDE:
@@ -83,12 +83,17 @@ def compare(given: Mapping[str, Value], cells: int, weights: Weights) -> dict[st
     values, attention = coarse[:, ATTENTION_HEADS:].relu(), coarse[:, :ATTENTION_HEADS].softmax()
     attended = (attention @ values.transpose(0, 2, 1)).reshape(0, -1)
     context = _context(distances, given["is_alone"].reshape(-1, 1, 1), cells)
-    features = concatenate([attended, values.max(), fine.reshape(0, 0, -1).mean(), context])
+    pooled = concatenate([attended, values.max(), fine.pooled().reshape(0, -1)])
+    features = concatenate([_paired(pooled), context])
 
     single = mixed("single", features).relu()
-    other = single.reshape(-1, 2, HIDDEN)[:, [1, 0]].reshape(-1, HIDDEN)
-    odds = mixed("verdict", mixed("joint", concatenate([single, other])).relu())
-    return {"odds": odds.reshape(-1, 2), "features": features, "distances": distances}
+    joint = mixed("joint", concatenate([single, single[:, [1, 0]]])).relu()
+    return {"odds": mixed("verdict", joint)[..., 0], "features": features, "distances": distances}
+
+
+def _paired(rows: Value) -> Value:
+    """From (2 n, width) to (n, 2, width), whatever the width."""
+    return rows.transpose(1, 0).reshape(0, -1, 2).transpose(1, 2, 0)
 
 
 def _planes(levels: Value, noise: Value, cells: int) -> tuple[Value, Value]:
@@ -98,8 +103,7 @@ def _planes(levels: Value, noise: Value, cells: int) -> tuple[Value, Value]:
     weighs the strong ones.
     """
     roots = (levels * 0.5).exp()
-    amplitudes = roots * roots
-    roots = roots / (amplitudes.reduce("SumSquare", keep=True) * (1 / (16 * cells))).sqrt().sqrt()
+    roots = roots * (2.0 / (levels * 2.0).exp().mean(keepdims=True).sqrt().sqrt())
     noisiness = ((noise[..., None] - levels[:, :1]) * 2.0).sigmoid()[:, None].broadcast(2, 1, 1)
     (in_level, sizes), (in_root, _) = (
         _differences(levels, cells, 0),
@@ -121,9 +125,9 @@ def _differences(values: Value, cells: int, centre: float) -> tuple[list[Value],
 
 
 def _context(distances: Value, is_alone: Value, cells: int) -> Value:
-    """(2 n, CONTEXT): how far each candidate and its rival are, and the window's length."""
+    """(n, 2, CONTEXT): how far each candidate and its rival are, and the window's length."""
     own = distances + 1.5
     near, rivals = own[..., :NEAREST].mean(keepdims=True), own[:, 1:].mean(keepdims=True)
     shared = concatenate([rivals, is_alone, is_alone * 0.0 + float(np.log(cells / 128))])
     parts = [own.min(keepdims=True), near, own.mean(keepdims=True), (near - rivals) * GAP_SCALE]
-    return concatenate([*parts, shared.broadcast(2, 1)]).clip(-5.0, 5.0).reshape(-1, CONTEXT)
+    return concatenate([*parts, shared.broadcast(2, 1)]).clip(-5.0, 5.0)

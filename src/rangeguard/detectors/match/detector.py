@@ -31,7 +31,7 @@ SEARCH_ODDS, OUTLINE_ODDS = 4.0, 8.0
 RIVAL_WEIGHT = 0.55
 UNLISTED, LONGEST_LEAD = -1e4, 30.0
 NONE = -1
-SCORES = ("novelty", "shortlist", "affinity", "clarity")
+SCORES, FOR_THE_JUDGE = ("novelty", "shortlist", "affinity", "clarity"), ("evidence", "closest")
 
 
 class Match(Detector):
@@ -100,7 +100,7 @@ class Match(Detector):
         weights = x.graph.constant(self.judge_.weights[:1])
         share = self.judge_.outline_share
         scores = self._scores(x, self._left_out(aspect_deg), weights, share or None)
-        return {name: value for name, value in scores.items() if name != "evidence"}
+        return {name: value for name, value in scores.items() if name not in FOR_THE_JUDGE}
 
     def held_out(
         self, profiles: Array, rows: Array, *, as_strangers: bool = False, as_absent: bool = False
@@ -151,6 +151,7 @@ class Match(Detector):
             "expected": levels.per_row(odds.argmax() * KEPT + 1).reshape(*shape),
             "places": (echo.start + np.arange(framing.cells)).astype(np.float32),
             "evidence": evidence,
+            "closest": found.types.per_row(odds.argmax()),
         }
 
     def _compared(self, given: dict[str, Value], levels: Value) -> tuple[Value, Value, Value]:
@@ -187,8 +188,8 @@ class Match(Detector):
         played = Episodes.of(self.profiles_, self.types_, among, count, is_speckled)
         lost = self._as_mask(played.lost_types) | self._all_but(among)
         types, folds = self.types_[played.rows], self.folds_[played.rows]
-        found = self._run(played.profiles, played.rows, ("evidence",), fold=folds, lost_types=lost)
-        return Judge.fit(found["evidence"], played.is_stranger, folds, types)
+        found = self._run(played.profiles, played.rows, FOR_THE_JUDGE, fold=folds, lost_types=lost)
+        return Judge.fit(found["evidence"], played.is_stranger, folds, types, found["closest"])
 
     @cached_property
     def _refits(self) -> list[Judge]:

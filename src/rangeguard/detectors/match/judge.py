@@ -17,6 +17,8 @@ COMPARATOR, OUTLINE, NOVELTIES = 0, 1, 3
 GROUPS = 5
 # Against features of unit variance. Less fits the library's own types, and not the next stranger.
 RIDGE = 0.15
+# Added to each count of episodes, so that a rare case gets no great weight.
+PRIOR_EPISODES = 10
 # With a smaller share than this, the outline is not worth its time.
 LEAST_SHARE = 0.06
 
@@ -31,7 +33,9 @@ class Judge:
     outline_share: float
 
     @classmethod
-    def fit(cls, evidence: Array, is_stranger: Array, folds: Array, types: Array) -> Self:
+    def fit(
+        cls, evidence: Array, is_stranger: Array, folds: Array, types: Array, closest: Array
+    ) -> Self:
         """Blend the three novelties and a ridge regression on the features.
 
         Each counts by how well it parts strangers from known targets. One regression over all
@@ -42,7 +46,7 @@ class Judge:
         # A regression is tried on types that it has not met, as it has not met a stranger's.
         kinds = (types if np.ptp(types) else folds) % GROUPS
         left_out = [each == group for each in (folds % GROUPS, kinds) for group in range(GROUPS)]
-        heads = _ridges(features, is_stranger, left_out)
+        heads = _ridges(features, is_stranger, _balanced(closest, is_stranger), left_out)
         adapted = np.einsum("ij,ij->i", features, heads[1 + GROUPS + kinds])
         scores = np.column_stack([novelties, adapted])
 
@@ -72,11 +76,23 @@ class Judge:
         return replace(self, weights=weights)
 
 
-def _ridges(features: Array, is_stranger: Array, left_out: list[Array]) -> Array:
+def _balanced(closest: Array, is_stranger: Array) -> Array:
+    """Weights under which each type is as often closest to a stranger as to a known target.
+
+    Which types attract the library's own strangers says little about the next one.
+    """
+    cases = 2 * closest + is_stranger
+    counts = np.bincount(cases, minlength=2 * closest.max() + 2) + PRIOR_EPISODES
+    return np.asarray(np.sqrt(counts[cases ^ 1] / counts[cases]))
+
+
+def _ridges(features: Array, is_stranger: Array, weights: Array, left_out: list[Array]) -> Array:
     """(1 + len(left_out), features): regressions on all rows, and then without each set of them."""
     spread = features.std(axis=0)
     scale = 1 / (spread + 0.05 * spread.mean() + 1e-6)
-    values = np.column_stack([features * scale, is_stranger - 0.5]).astype(np.float32)
+    values = np.column_stack([features * scale, is_stranger])
+    values -= np.average(values, axis=0, weights=weights)
+    values = (values * np.sqrt(weights / weights.mean())[:, None]).astype(np.float32)
     whole = values.T @ values
 
     def ridge(rows: Array) -> Array:

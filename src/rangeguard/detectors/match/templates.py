@@ -15,7 +15,8 @@ SHORTLIST = 4
 # The comparator sees the KEPT nearest templates of two types. NEAREST give a type's distance.
 KEPT, NEAREST = 6, 3
 # Wider searches than these gained under 0.1 points of AUC on the development libraries.
-SHIFTS, WIDTH = np.arange(-4, 4.5, 0.5), 64
+SHIFTS, WIDTH = np.arange(-4, 4.5, 0.5), 63
+# With three shifts of 32 components the search takes half as long, and loses 0.3 points.
 ROUGH_SHIFTS, ROUGH_WIDTH = (-3.0, -1.0, 0.0, 1.0, 3.0), 48
 HANDS = 10
 # The whole gap, and what is left of it without 1, 3, 7, ... components.
@@ -67,7 +68,9 @@ class Bank:
         ranks = ((np.arange(16) + 0.5) * framing.cells / 16).astype(int)
         self.typical_power = np.mean(np.sort(self.smooth[sample])[..., ranks] ** 2, axis=0)
         self.basis = _principal_components(levels[sample])
-        self.points = np.tensordot(levels, self.basis, 2)
+        points = np.tensordot(levels, self.basis, 2)
+        # With a 1 before a profile's own point, their product ranks the templates by distance.
+        self.points = np.column_stack([np.sum(points**2, axis=1) / -2, points])
 
         self.depth = -(-int(np.bincount(types).max()) // HANDS)
         dealt = np.full((self.type_count, self.depth * HANDS), -1)
@@ -80,17 +83,16 @@ class Bank:
         """`is_left_out`, (n, slots), marks the templates that a profile must not meet."""
         power = echo.smooth * echo.smooth
         excess, lack = noise_between(echo.grounds, power.graph.constant(self.typical_grounds))
-        points = self._points(power, excess, lack)
+        levels = self._levels_in_library(power, excess, lack)
+        points = self._points(levels)
         searched = min(self.type_count, SHORTLIST)
         similarity = self.by_type(self._rough_similarity(points), is_left_out)
         types = similarity.max().top(searched)[1]
         rows, best = self.best_of_each_hand(similarity, types)
 
-        lengths = np.sum(self.points**2, axis=1) / 2
-        gaps = rows.lookup(self.points) @ points.transpose(0, 2, 1)
-        gaps = gaps - points.reduce("SumSquare")[:, None] * 0.5
-        distances = (rows.lookup(lengths) - gaps.max()).maximum(1e-4).log() * 0.5
-        distances = where(best > -FAR / 2, distances, UNUSABLE)
+        by_shift = points @ rows.lookup(self.points).transpose(0, 2, 1)
+        squares = levels.reduce("SumSquare", keep=True) * 0.5 - by_shift.max(axis=1)
+        distances = where(best > -FAR / 2, squares.maximum(1e-4).log() * 0.5, UNUSABLE)
 
         nearest, hands = distances.reshape(-1, searched, HANDS).top(HANDS, largest=False)
         # A type with too few templates repeats its best one.
@@ -105,7 +107,7 @@ class Bank:
         # Without a rival, the type's furthest templates stand in for one.
         chosen = where(is_usable[:, :2, None], chosen[..., :KEPT], chosen[..., -KEPT:])
         chosen = (chosen + order[:, :2, None] * HANDS).reshape(0, -1)
-        rows, shifts = rows.take_along(chosen), gaps.per_row(chosen).argmax()
+        rows, shifts = rows.take_along(chosen), by_shift.transpose(0, 2, 1).per_row(chosen).argmax()
         grounds = rows.lookup(self.grounds).transpose(0, 2, 1, 3)
         return Candidates(
             types.take_along(order),
@@ -114,7 +116,7 @@ class Bank:
             concatenate([power[:, :, None], self._shifted(rows, shifts)], axis=2),
             concatenate([echo.grounds[:, :, None], grounds], axis=2),
             excess,
-            points[:, len(SHIFTS) // 2],
+            points[:, len(SHIFTS) // 2, 1:],
         )
 
     def bands(self, gaps: Value) -> Value:
@@ -140,24 +142,29 @@ class Bank:
         hands = (types[..., None] * HANDS + np.arange(HANDS)).reshape(0, -1)
         return (hands * self.depth + similarity.argmax()).lookup(self.slots), similarity.max()
 
-    def _points(self, power: Value, excess: Value, lack: Value) -> Value:
-        """(n, shifts, width), with the contrast that the profile would have in the library."""
+    def _levels_in_library(self, power: Value, excess: Value, lack: Value) -> Value:
+        """(n, channels x cells), with the contrast that the profile would have in the library."""
         typical = power.graph.constant(self.typical_power)
         clean, noisy = (
             _levels(each).reduce("L2", keep=True) + 1e-6
             for each in (typical, typical * (1.0 - excess) + excess * 1.5)
         )
         levels = _levels(power * (1.0 - lack) + (lack + excess * 0.5)) * (clean / noisy)
-        bases = np.stack([_moved(self.basis, -shift, axis=1) for shift in SHIFTS], axis=2)
-        points = levels.reshape(0, -1) @ bases.reshape(-1, bases[0, 0].size)
-        return points.reshape(-1, *bases.shape[2:])
+        return levels.reshape(0, -1)
+
+    def _points(self, levels: Value) -> Value:
+        """(n, shifts, 1 + width): a 1, and then the components."""
+        basis = np.pad(self.basis, [(0, 0), (0, 0), (1, 0)])
+        bases = np.stack([_moved(basis, -shift, axis=1) for shift in SHIFTS], axis=2)
+        ones = np.tile(np.arange(basis.shape[2]) == 0, len(SHIFTS)).astype(float)
+        return levels.affine(bases.reshape(-1, len(ones)), ones).reshape(-1, *bases.shape[2:])
 
     def _rough_similarity(self, points: Value) -> Value:
         """(n, slots), in the strongest components and at a few shifts."""
         rough = self.points[self.slots, :ROUGH_WIDTH].T
-        offsets = np.where(self.is_empty, -FAR, np.sum(rough**2, axis=0) / -2)
+        rough[0, self.is_empty] = -FAR
         points = points[:, np.searchsorted(SHIFTS, ROUGH_SHIFTS), :ROUGH_WIDTH]
-        return (points @ rough).max(axis=1) + offsets
+        return (points @ rough).max(axis=1)
 
     def _shifted(self, rows: Value, shifts: Value) -> Value:
         """The power of these templates, (n, channels, templates, cells), moved onto the profile."""

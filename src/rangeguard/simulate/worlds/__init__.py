@@ -16,20 +16,19 @@ from rangeguard.simulate.worlds.scene import Scene, with_noise
 
 __all__ = ["World", "random_world"]
 
-KNOWN_TYPES = (1, 2, 3, 4, 5, 6, 6, 9)
-STRANGE_TYPES = 4
-LARGEST_LIBRARY = 1300
+TYPE_COUNTS = (2, 3, 4, 5, 6, 7, 7, 9)
+LARGEST_LIBRARY = 1200
 # The chances that a library comes from drawings, and that it is noisier than its field.
 DRAWN, NOISY = 0.12, 0.1
 # The chance that the field's floor is as uneven as the front end may leave it.
 UNEVEN = 0.25
 # The share of the field's windows that hold no target.
-EMPTY = 0.025
+EMPTY = 0.02
 
 
 @dataclass(frozen=True)
 class World:
-    """Profiles and their types. A field type past the library's last is a stranger."""
+    """Profiles and their types. A window of the field without a target has the type -1."""
 
     library: Array
     library_types: Array
@@ -40,14 +39,14 @@ class World:
 def random_world(
     rng: np.random.Generator, cells: int, field_size: int, fleets: float = 0.1
 ) -> World:
-    """A library, and field profiles of which about half are of its types.
+    """A library, and field profiles of its types.
 
     `fleets` is the chance that its types are classes of long hulls.
     """
     is_fleet = rng.random() < fleets
-    known = int(rng.choice(KNOWN_TYPES))
+    count = int(rng.choice(TYPE_COUNTS))
     scene = Scene.random(rng, cells, is_fleet)
-    types = Bodies.ancestor(rng, scene.length, is_fleet).relatives(rng, known + STRANGE_TYPES)
+    types = Bodies.ancestor(rng, scene.length, is_fleet).relatives(rng, count)
 
     # One airframe, a few variants, or a whole class of hulls.
     recorded = 40 if is_fleet else int(rng.choice([1, 1, 1, 1, 1, 2, 3, 5, 20]))
@@ -56,8 +55,8 @@ def random_world(
     variety = rng.uniform(0.1, 1) * (1 + (recorded > 5))
     individuals = types.hulls(rng, each) if is_fleet else types.individuals(rng, each, variety)
 
-    per_type = int(min(log_uniform(rng, 50, 500), LARGEST_LIBRARY / known))
-    library_types = np.repeat(np.arange(known), per_type)
+    per_type = int(min(log_uniform(rng, 50, 500), LARGEST_LIBRARY / count))
+    library_types = np.repeat(np.arange(count), per_type)
     span = rng.choice([2 * np.pi, 2 * np.pi, 2 * np.pi, np.pi, 1, log_uniform(rng, 0.03, 1)])
     start = rng.uniform(0, 2 * np.pi)
     is_drawn = not is_fleet and rng.random() < DRAWN
@@ -66,15 +65,11 @@ def random_world(
         rng,
         individuals.drawn(rng) if is_drawn else individuals,
         library_types * each + rng.integers(recorded, size=len(library_types)),
-        start + span * _covered(rng, known, per_type),
+        start + span * _covered(rng, count, per_type),
         elevation=scene.elevation,
     )
 
-    field_types = np.where(
-        rng.random(field_size) < 0.5,
-        rng.integers(known, size=field_size),
-        known + rng.integers(STRANGE_TYPES, size=field_size),
-    )
+    field_types = rng.integers(count, size=field_size)
     is_new = rng.random(field_size) < rng.uniform(0.3, 1.3) * (unrecorded > 0)
     members = rng.integers(np.where(is_new, recorded, 0), np.where(is_new, each, recorded))
     field = scene.record(
@@ -90,9 +85,8 @@ def random_world(
     if rng.random() < UNEVEN:
         field = sloped(field, rng.normal(0, 3, (field_size, 1)))
         field = rolled_off(field, rng.uniform(-2, 5, (field_size, 1)) * rng.random())
-    empty = np.concatenate(empty_windows(round(field_size * EMPTY / 3) + 1, cells, rng))
-    empty = empty[: int(field_size * EMPTY)]
-    field[: len(empty)], field_types[: len(empty)] = empty, known + STRANGE_TYPES
+    empty = rng.permutation(np.concatenate(empty_windows(3, cells, rng)))[: int(field_size * EMPTY)]
+    field[: len(empty)], field_types[: len(empty)] = empty, -1
     return World(library**scene.exponent, library_types, field**scene.exponent, field_types)
 
 
