@@ -38,7 +38,7 @@ SETTLED_LENGTH = 6
 # These gave about the shortest delays on the measured vehicles. The first is the
 # share of the rate that goes to known tracks whose lasting evidence alone rejects them. The second
 # limits what one profile adds, since a vehicle that passes a tree looks utterly strange for some.
-SPENT_ON_LASTING, MOST_EXCESS, HEAD_START = 0.1, 0.7, 4.0
+SPENT_ON_LASTING, MOST_EXCESS, HEAD_START = 0.1, 0.75, 4.0
 SIMULATED_LENGTH, LEAST_SIMULATED_TRACKS = 400, 4095
 
 Scan = Callable[[np.ufunc, Tensor], Tensor]

@@ -62,8 +62,7 @@ def inputs(found: Candidates) -> dict[str, Value]:
 
 
 def compare(given: Mapping[str, Value], cells: int, weights: Weights) -> dict[str, Value]:
-    """For each channel's two candidates: the log `odds` of being the type, the `features` behind
-    them, and the log `distances` to the templates."""
+    """For each channel's two candidates: the log `odds` of being the type, and its `features`."""
 
     def filtered(name: str, maps: Value, stride: int = 1) -> Value:
         kernels, offsets = weights[f"{name}.weight"], weights[f"{name}.bias"]
@@ -88,7 +87,7 @@ def compare(given: Mapping[str, Value], cells: int, weights: Weights) -> dict[st
 
     single = mixed("single", features).relu()
     joint = mixed("joint", concatenate([single, single[:, [1, 0]]])).relu()
-    return {"odds": mixed("verdict", joint)[..., 0], "features": features, "distances": distances}
+    return {"odds": mixed("verdict", joint)[..., 0], "features": features}
 
 
 def _paired(rows: Value) -> Value:

@@ -14,7 +14,7 @@ from rangeguard.detectors.match.episodes import Episodes
 from rangeguard.detectors.match.framing import FLOOR, Framing
 from rangeguard.detectors.match.judge import NOVELTIES, Judge
 from rangeguard.detectors.match.outline import Outline
-from rangeguard.detectors.match.templates import BANDS, KEPT, NEAREST, SHORTLIST, Bank
+from rangeguard.detectors.match.templates import KEPT, SHORTLIST, Bank
 from rangeguard.graph import Value, compile_rule, concatenate, stack, where
 from rangeguard.graph.runtime import Program
 from rangeguard.validation.blocks import hold_out
@@ -27,8 +27,8 @@ EPISODES, REFIT_EPISODES, REFITS = 1500, 300, 6
 # Log odds of being the type, for each unit of log distance in the search and in the outline: round
 # figures, checked by the naming on the development libraries.
 SEARCH_ODDS, OUTLINE_ODDS = 4.0, 8.0
-# How much the distance to the rival excuses; chosen on withheld types of the vehicles.
-RIVAL_WEIGHT = 0.55
+# The judge also sees the two odds and the two measures of noise.
+CONTEXT_FEATURES = 4
 UNLISTED, LONGEST_LEAD = -1e4, 30.0
 NONE = -1
 SCORES, FOR_THE_JUDGE = ("novelty", "shortlist", "affinity", "clarity"), ("evidence", "closest")
@@ -123,16 +123,16 @@ class Match(Detector):
         found = self.bank_.search(echo, is_left_out)
         given = inputs(found)
         levels = given["levels"].transpose(0, 2, 1, 3)
-        odds, distance, features = self._compared(given, levels)
+        odds, features = self._compared(given)
 
         # A type that the comparator did not see gets the lower odds, and falls by its distance.
         affinity = concatenate([odds, odds.min(keepdims=True).broadcast(SHORTLIST - 2)])
         affinity = affinity - (found.distances - found.distances[:, :1]) * SEARCH_ODDS
-        outline = distance * 0.0
+        outline = odds[:, 0] * 0.0
         if share is not None:
             outline, distances = self.outline_.judge(echo, found.types, is_left_out)
             affinity = affinity * (1.0 - share) - distances * share * OUTLINE_ODDS
-        evidence = concatenate([stack([-odds.reduce("LogSumExp"), outline, distance]), features])
+        evidence = concatenate([stack([-odds.reduce("LogSumExp"), outline]), features])
         novelty = (evidence * weights[:, :-1]).sum() + weights[:, -1]
 
         is_named = found.is_usable & (found.types < self.type_count_)
@@ -154,24 +154,21 @@ class Match(Detector):
             "closest": found.types.per_row(odds.argmax()),
         }
 
-    def _compared(self, given: dict[str, Value], levels: Value) -> tuple[Value, Value, Value]:
-        """Over all channels: the two candidates' odds, a novelty by distance, and features."""
+    def _compared(self, given: dict[str, Value]) -> tuple[Value, Value]:
+        """Over all channels: the two candidates' odds, and the likelier one's features."""
         channels, cells = self.bank_.framing.channels, self.bank_.framing.cells
-        compared, width = compare(given, cells, self.weights_), self._feature_count - 2 * BANDS
-        odds, distances, features = (
+        compared = compare(given, cells, self.weights_)
+        odds, features = (
             compared[name].reshape(-1, channels, 2, size).mean(axis=1)
-            for name, size in (("odds", 1), ("distances", KEPT), ("features", width))
+            for name, size in (("odds", 1), ("features", self._feature_count))
         )
-        rows = levels.reshape(0, 0, -1)
-        bands = self.bank_.bands(rows[:, 1:].reshape(0, 2, KEPT, -1).mean(axis=2) - rows[:, :1])
-        distance = distances[..., :NEAREST].mean() - distances[:, 1:].mean() * RIVAL_WEIGHT
-        likelier = odds.softmax(axis=1).transpose(0, 2, 1)
-        both = likelier @ concatenate([distance[..., None], features, bands, bands[:, [1, 0]]])
-        return odds[..., 0], both[:, 0, 0], both[:, 0, 1:]
+        likelier = odds.softmax(axis=1).transpose(0, 2, 1) @ features
+        context = [odds.max(axis=1), odds.min(axis=1), given["noise"].mean(axis=1)]
+        return odds[..., 0], concatenate([likelier[:, 0], *context])
 
     @property
     def _feature_count(self) -> int:
-        return int(self.weights_["single.weight"].shape[1]) + 2 * BANDS
+        return int(self.weights_["single.weight"].shape[1])
 
     def _left_out(self, aspect_deg: Value | None, *masks: Value) -> Value | None:
         """(n, slots): the masks, and templates far from the profile's aspect, if both are known."""
@@ -255,7 +252,7 @@ class Match(Detector):
             is_left_out = self._left_out(given.get("aspect_deg"), *masks)
             return self._scores(x, is_left_out, given["weights"], given["share"])
 
-        width = NOVELTIES + self._feature_count + 1
+        width = NOVELTIES + self._feature_count + CONTEXT_FEATURES + 1
         examples: dict[str, Array] = {"weights": np.zeros((0, width)), "share": np.zeros((0, 1))}
         examples |= {} if self.aspect_error_ is None else {"aspect_deg": np.zeros(0)}
         return compile_rule(rule, self.profiles_.shape[1:], **self._nothing_left_out(0), **examples)

@@ -1,7 +1,7 @@
 """Fits `match` to one library: how far to trust each piece of evidence, as a weighted sum.
 
-The evidence is a row of numbers: the novelty by the comparator, by the outline and by plain
-distance, and then features. It comes from episodes of known targets and strangers.
+The evidence is a row of numbers: the novelty by the comparator and by the outline, and then
+features. It comes from episodes of known targets and strangers.
 """
 
 from dataclasses import dataclass, replace
@@ -11,12 +11,15 @@ import numpy as np
 
 from rangeguard.core.profiles import Array
 
-# Three columns of the evidence are novelties in themselves.
-COMPARATOR, OUTLINE, NOVELTIES = 0, 1, 3
+# Two columns of the evidence are novelties in themselves.
+COMPARATOR, OUTLINE, NOVELTIES = 0, 1, 2
+# The regression sees the comparator's odds too, so they would otherwise count twice. On the
+# development libraries, any share from 0.15 to 0.5 does about as well.
+COMPARATOR_SHARE = 0.4
 # Folds and types are left out of a regression in this many groups.
 GROUPS = 5
 # Against features of unit variance. Less fits the library's own types, and not the next stranger.
-RIDGE = 0.15
+RIDGE = 0.1
 # Added to each count of episodes, so that a rare case gets no great weight.
 PRIOR_EPISODES = 10
 # With a smaller share than this, the outline is not worth its time.
@@ -36,10 +39,10 @@ class Judge:
     def fit(
         cls, evidence: Array, is_stranger: Array, folds: Array, types: Array, closest: Array
     ) -> Self:
-        """Blend the three novelties and a ridge regression on the features.
+        """Blend the two novelties and a ridge regression on the features.
 
         Each counts by how well it parts strangers from known targets. One regression over all
-        four could also use how they correlate, but fits the few types that it sees.
+        three could also use how they correlate, but fits the few types that it sees.
         """
         mean = evidence.mean(axis=0)
         novelties, features = np.hsplit(evidence - mean, [NOVELTIES])
@@ -54,6 +57,7 @@ class Judge:
         spreads = np.sqrt((known.var(axis=0) + strangers.var(axis=0)) / 2) + 1e-6
         deflections = (strangers.mean(axis=0) - known.mean(axis=0)) / spreads
         shares = np.maximum(deflections, 1e-3 * (np.arange(NOVELTIES + 1) == COMPARATOR)) ** 2
+        shares[COMPARATOR] *= COMPARATOR_SHARE
         shares[OUTLINE] *= shares[OUTLINE] >= LEAST_SHARE * shares.sum()
         shares /= shares.sum()
         scales = shares / spreads * spreads[COMPARATOR]

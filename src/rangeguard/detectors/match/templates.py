@@ -19,8 +19,6 @@ SHIFTS, WIDTH = np.arange(-4, 4.5, 0.5), 63
 # With three shifts of 32 components the search takes half as long, and loses 0.3 points.
 ROUGH_SHIFTS, ROUGH_WIDTH = (-3.0, -1.0, 0.0, 1.0, 3.0), 48
 HANDS = 10
-# The whole gap, and what is left of it without 1, 3, 7, ... components.
-BANDS = 7
 MOST_NOISE = 0.8
 # The log distance of a type that has no template to compare with.
 UNUSABLE = 4.0
@@ -118,17 +116,6 @@ class Bank:
             excess,
             points[:, len(SHIFTS) // 2, 1:],
         )
-
-    def bands(self, gaps: Value) -> Value:
-        """The log energy of (..., channels x cells) without ever more of the components.
-
-        Scatterers that flicker fill the strong components, so a judge can learn to forgive them.
-        """
-        basis = self.basis.reshape(-1, self.basis.shape[-1])
-        octaves = np.log2(np.arange(basis.shape[1]) + 1).astype(int)
-        along = gaps @ basis
-        along = (along * along) @ (octaves[:, None] < np.arange(BANDS)).astype(float)
-        return ((gaps.reduce("SumSquare", keep=True) - along).relu() + 1e-2).log()
 
     def by_type(self, similarity: Value, is_left_out: Value | None) -> Value:
         """From (n, slots) to (n, types, their slots), with those that are left out far behind."""
