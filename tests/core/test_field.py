@@ -135,7 +135,7 @@ def test_enroll_after_calibrating_for_another_radar_takes_that_radars_profiles(s
     rejector = copy.copy(single).calibrate(known(first))
     rejector.enroll(first[first.labels == name].replace(cell_m=None))
     assert rejector.cells == first.cells
-    assert rejector.decide(second.profiles[second.labels == name]).unknown.mean() < 0.35
+    assert rejector.decide(second.profiles[second.labels == name]).unknown.mean() < 0.2
 
 
 def test_channels_are_found_by_name(dual):

@@ -5,6 +5,7 @@ import pytest
 
 from rangeguard import Profiles, RangeguardError, Rejector, read
 from rangeguard.calibration.allowances import fit_allowances
+from rangeguard.calibration.calibrator import Calibrator
 from rangeguard.model.summary import summary
 from rangeguard.signal.clutter import with_noise
 from rangeguard.simulate import simulate
@@ -116,6 +117,17 @@ def test_p_values_are_uniform_at_every_clarity():
     for each in (np.full(5000, 3.0), np.full(5000, 12.0)):
         novelty = allowances.apply(in_noise(each), np.zeros(5000, int), each)
         assert np.quantile(novelty, [0.5, 0.95]) == pytest.approx([0, 1.645], abs=0.15)
+
+
+def test_a_type_that_the_field_has_not_shown_keeps_the_librarys_threshold():
+    novelty, types = np.tile(np.arange(100.0), 2), np.repeat([0, 1], 100)
+    library = Calibrator.fit(
+        trials(novelty, types), "tracks", np.zeros(2, bool), np.full(2, -1), 0.05,
+        makes_allowances=False, limits_faintness=False,
+    )  # fmt: skip
+    for shift, expected in ((-7, [0, 7]), (7, [0, 0])):
+        field = library.in_field(trials(novelty + shift, 0, is_field=True), "tracks")
+        assert field.reprieves == pytest.approx(expected)
 
 
 def test_a_type_of_20_tracks_beside_others_of_80_keeps_the_rate():

@@ -47,7 +47,7 @@ def test_strangers_among_friends_are_no_shift(site, drawn, recorded):
 def test_calibrate_keeps_its_catch_among_strangers_or_refuses(site, drawn, rates):
     day = site.first_day
     is_friend = np.isin(day.labels, drawn.types)
-    is_kept = is_friend | np.isin(day.tracks, np.unique(day.tracks[~is_friend])[:8])
+    is_kept = is_friend | np.isin(day.tracks, np.unique(day.tracks[~is_friend])[:12])
     best = rates(copy(drawn).calibrate(day[is_friend]), site.second_day)[1]
     vouched = day[is_kept].replace(labels=["known"] * is_kept.sum())
     assert rates(copy(drawn).calibrate(vouched), site.second_day)[1] < best - 0.1

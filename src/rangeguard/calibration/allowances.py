@@ -20,6 +20,9 @@ EXPECTILE = 0.9
 THIN_SHARE, AMPLE_PASSES = 1 / 3, 40
 # The share of strangers that the thin types' allowances may let in, together.
 SPARED = 0.03
+# A thin type takes at least this share of the room that they leave. It brought a simulated jet of
+# 20 tracks, whose passes all missed its hard views, to the asked rate.
+LEAST_ROOM = 0.2
 CLARITY_BINS = 6
 
 
@@ -65,7 +68,7 @@ def fit_allowances(table: Table, is_thin: Array, false_alarm: float) -> tuple[Al
         is_stranger = table.as_recorded(STRANGER)
         room = _room(novelty[is_stranger] - threshold, table.closest[is_stranger], is_thin)
         # Its few passes may have missed its hardest views, so it gets the benefit of the doubt.
-        wanted = np.clip(lifts + 2 * np.sqrt(doubts), 0, room)
+        wanted = np.clip(lifts + 2 * np.sqrt(doubts), LEAST_ROOM * room, room)
         offsets = np.where(is_thin, wanted, allowances.offsets).astype(np.float32)
         allowances = replace(allowances, offsets=offsets)
     return allowances, allowances.apply(own, table.closest, table.clarity)

@@ -6,13 +6,14 @@ from typing import Self
 
 import numpy as np
 
-from rangeguard.calibration.allowances import Allowances, fit_allowances
+from rangeguard.calibration.allowances import EXPECTILE, Allowances, fit_allowances
 from rangeguard.calibration.conformal import Conformal
 from rangeguard.calibration.faintness import NO_LIMIT, faintness_limits
 from rangeguard.calibration.naming import Naming
 from rangeguard.core.decisions import JUDGED, TOO_FAINT, Verdict
 from rangeguard.core.profiles import Array
-from rangeguard.validation.table import KNOWN, Table
+from rangeguard.graph.dispatch import lookup
+from rangeguard.validation.table import KNOWN, NO_TYPE, Table
 
 LARGEST = float(np.finfo(np.float32).max)
 
@@ -74,7 +75,7 @@ class Calibrator:
         return cls(table, kind, allowances, novelty, limits, naming)
 
     def in_field(self, field: Table, kind: str) -> Self:
-        """With these trials for those of any earlier field. Every profile keeps its novelty."""
+        """With these trials for those of any earlier field. The allowances stay as they are."""
         is_kept = ~self.table.is_field
         novelty = self.allowances.apply(field.novelty, field.closest, field.clarity)
         table, novelty = (
@@ -98,6 +99,7 @@ class Calibrator:
         """The one decision on a profile, for arrays and for the exported graph."""
         shortlist, clarity, reason = scores["shortlist"], scores["clarity"], scores["reason"]
         novelty = self.allowances.apply(scores["novelty"], shortlist[:, 0], clarity)
+        novelty = novelty - lookup(self.reprieves, shortlist[:, 0])
         # A score that overflowed belongs to a profile unlike any in the library.
         novelty = np.where((novelty >= -LARGEST) & (novelty <= LARGEST), novelty, np.inf)
         p_value = self.conformal.p_values(novelty)
@@ -130,6 +132,20 @@ class Calibrator:
     @cached_property
     def conformal(self) -> Conformal:
         return _conformal(self.table, self.novelty, self.is_judged, self.allowances.is_thin)
+
+    @cached_property
+    def reprieves(self) -> Array:
+        """For each type that the field has not shown: how much easier the field was for the rest.
+
+        Nothing says that it is easier for this one too, as when it was enrolled from that field.
+        """
+        table, reprieves = self.table, np.zeros(len(self.allowances.offsets), np.float32)
+        own = self.novelty[table.as_recorded(KNOWN) & self.is_judged & ~table.is_field]
+        if self.conformal.is_from_field and len(own):
+            library, field = (np.quantile(x, EXPECTILE) for x in (own, self.conformal.novelty))
+            reprieves += max(library - field, 0)
+            reprieves[np.where(table.types == NO_TYPE, table.closest, table.types)[self.speaks]] = 0
+        return reprieves
 
     @property
     def speaks(self) -> Array:

@@ -18,11 +18,15 @@ def faintness_limits(table: Table, is_novel: Array) -> Array:
 
     Neither lets empty windows pass, and neither lies above the library's own profiles.
     """
-    highest = float(np.quantile(table.clarity[table.as_recorded(KNOWN)], RARE, method="lower"))
+    own = table.clarity[table.as_recorded(KNOWN) & table.is_judged]
+    highest = float(np.quantile(own, RARE, method="lower"))
     is_empty = table.role == EMPTY
-    passing = table.clarity[is_empty & table.is_judged & ~is_novel & (table.clarity < highest)]
+    is_leaked = is_empty & table.is_judged
+    passing = table.clarity[is_leaked & ~is_novel & (table.clarity < highest)]
     lowest = _above(passing, RARE * is_empty.sum())
-    faintest = min(max(_by_catch(table, is_novel), lowest), highest)
+    # Other clutter than the table's will come, so what leaks through the screen counts too.
+    leaked = _above(table.clarity[is_leaked], max(is_leaked.sum() / 2, RARE * is_empty.sum()))
+    faintest = min(max(_by_catch(table, is_novel), lowest, leaked), highest)
     silent = min(max(float(np.median(table.clarity[table.snr_db == 0])), lowest), faintest)
     return np.array([silent, faintest], np.float32)
 

@@ -123,6 +123,9 @@ class Forecast:
 
         def of_type(number: int) -> TypeRate:
             rate, interval = measured.get(number, (None, (0.0, 1.0)))
+            if calibrator.allowances.is_thin[number]:
+                # Holding out one of few passes overstates the rate, by an unknown amount.
+                interval = 0.0, interval[1]
             is_high = (rate or 0) > 2 * self.false_alarm and interval[0] > self.false_alarm
             is_short = is_high or calibrator.allowances.is_thin[number]
             needed = math.ceil(max(enough - sizes[number], sizes[number])) if is_short else 0

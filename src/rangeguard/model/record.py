@@ -75,7 +75,8 @@ class Model:
         for name in sorted(self.scorer.stages):
             digest.update(self.scorer.stages[name].graph)
         numbers = *vars(calibrator.allowances).values(), *vars(calibrator.naming).values()
-        for values in (calibrator.conformal.novelty, calibrator.conformal.passes, *numbers):
+        held = calibrator.conformal
+        for values in (held.novelty, held.passes, calibrator.reprieves, *numbers):
             digest.update(np.asarray(values, "<f4").tobytes())
         digest.update(repr([self.types.tolist(), self.categories.tolist()]).encode())
         return digest.hexdigest()[:12]

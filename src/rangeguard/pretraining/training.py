@@ -19,7 +19,9 @@ from rangeguard.pretraining.episodes import PROFILES_PER_WORLD, WINDOWS, episode
 from rangeguard.pretraining.interpreter import Interpreter
 from rangeguard.pretraining.weights import Widths, narrowed, random_weights
 
-MATRIX_RATE, OTHER_RATE, WEIGHT_DECAY, MOMENTUM = 0.003, 0.0006, 0.02, 0.95
+MATRIX_RATE, OTHER_RATE, WEIGHT_DECAY, MOMENTUM = 0.01, 0.002, 0.02, 0.95
+# Earlier weights have less far to go, and take this share of those rates.
+LATER_PACE = 0.3
 # An earlier network's odds are far less noisy than the answers, and count about as much.
 IMITATION, SOFTENING = 8.0, 2.0
 INPUTS = ("levels", "noise", "is_alone")
@@ -95,7 +97,7 @@ class Trainer:
         if earlier is not None:
             first = narrowed(earlier, recipe.widths)
             worlds = {c: {**each, "odds": _odds(each, earlier)} for c, each in worlds.items()}
-        self.recipe, self.worlds = recipe, worlds
+        self.recipe, self.worlds, self.pace = recipe, worlds, 1 if earlier is None else LATER_PACE
         self.device = device = worlds[WINDOWS[0]]["levels"].device
         self.generator = torch.Generator(device).manual_seed(recipe.seed)
         self.weights = {
@@ -116,7 +118,7 @@ class Trainer:
     def step(self, number: int) -> Tensor:
         """Learn from one random batch, and give its loss."""
         progress = (number + 0.5) / self.recipe.steps
-        share = min(50 * progress, 1 - progress)
+        share = self.pace * min(50 * progress, 1 - progress)
         self.rate.fill_(MATRIX_RATE * share)
         self.other_rate.fill_(OTHER_RATE * share)
         self.draws.uniform_(0, 1 - 1e-6, generator=self.generator)

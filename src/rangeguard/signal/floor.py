@@ -20,9 +20,9 @@ BLOCKS = 16
 # In spreads of the library: nothing is taken out up to the first, and everything from the second.
 # From 2 on, a tenth of the training vehicles' strangers were reshaped, which cost catch.
 DOUBTFUL, CERTAIN = 3.0, 4.0
-# No receiver's gain falls or rises further across its window. What seems to is a blank, or a wall
-# of clutter behind the target, as some vehicles have. That is left for the screen to see.
-STEEPEST_FALL_DB, STEEPEST_RISE_DB = 60.0, 15.0
+# No receiver tilts its window further, but a blank can seem to. A floor that rises by more than the
+# second is a wall of clutter, as some vehicles have behind them, and is left for the screen.
+STEEPEST_DB, STEEPEST_RISE_DB = 60.0, 15.0
 # Noise steps by more from cell to cell, even averaged over hundreds of pulses.
 SMOOTHEST_NOISE_DB = 0.2
 # Leakage is sought in at most so many cells, and stands at least this far above those beside it.
@@ -92,8 +92,8 @@ class Floor:
         # A slope may go either way, but a gate only weakens its ends.
         evidence = evidence.maximum(evidence * np.array([-1.0, 1.0]))
         share = ((evidence - DOUBTFUL) / (CERTAIN - DOUBTFUL)).clip(0.0, 1.0)
-        is_gain = (change < STEEPEST_FALL_DB / DB) & (change > -STEEPEST_RISE_DB / DB)
-        change = change * share * is_gain.astype(np.float32)
+        share = share * (change > -STEEPEST_RISE_DB / DB).astype(np.float32)
+        change = change.minimum(STEEPEST_DB / DB) * share
 
         leak, leaked = self._leakage(logs, change)
         causes = np.vstack([shapes[1:], np.arange(cells) == _edge(cells)[:, None] % cells])
