@@ -25,6 +25,7 @@ def arguments(doc: str, tables: Iterable[str]) -> argparse.Namespace:
 
 def show(tables: dict[str, str], update: bool) -> None:
     """Print the tables. With `update`, each replaces the one that follows its `<!-- name -->`."""
+    tables = {name: table.replace("\\`", "`") for name, table in tables.items()}
     for name, table in tables.items():
         print(f"<!-- {name} -->\n{table}\n", flush=True)
 

@@ -32,7 +32,7 @@ def table(corner: list[str], columns: dict[str, dict]) -> str:
         [*np.atleast_1d(key).tolist(), *(column.get(key, "") for column in columns.values())]
         for key in keys
     )
-    return markdown_table([[*corner, *columns], *rows]).replace("\\`", "`")
+    return markdown_table([[*corner, *columns], *rows])
 
 
 def ratios(races) -> dict[tuple[str, str], str]:

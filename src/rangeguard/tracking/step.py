@@ -106,11 +106,8 @@ class TrackTest:
         """Each track's state after its next window or, with a `scan`, after each of several."""
         counts = np.equal(set_aside[..., None], np.arange(1, UNDECIDED)).astype(np.float32)
         evidence, weight = evidence[..., None], weight[..., None]
-        # Noise shrinks what lasts of the evidence. This power brought the faint vehicles' rate
-        # nearest to the asked one.
-        evidence = np.maximum(
-            evidence * np.exp(np.log(weight + 1e-12) * -0.75), self.least_evidence
-        )
+        # Noise shrinks what lasts of the evidence, about as it does the window's weight.
+        evidence = np.maximum(evidence / (weight + 1e-12), self.least_evidence)
         added = np.concatenate([counts, weight * (evidence - self.least_evidence)], axis=-1)
         votes = state[..., VOTES:] + scan(np.add, weight * probabilities)
         excess, length = (
