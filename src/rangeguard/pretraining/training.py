@@ -22,7 +22,7 @@ from rangeguard.pretraining.weights import Widths, narrowed, random_weights
 MATRIX_RATE, OTHER_RATE, WEIGHT_DECAY, MOMENTUM = 0.01, 0.002, 0.02, 0.95
 # Earlier weights have less far to go, and take this share of those rates.
 LATER_PACE = 0.3
-# An earlier network's odds are far less noisy than the answers, and count about as much.
+# An earlier network's odds are far less noisy than the answers: their weight and temperature.
 IMITATION, SOFTENING = 8.0, 2.0
 INPUTS = ("levels", "noise", "is_alone")
 

@@ -16,7 +16,7 @@ SHORTLIST = 4
 KEPT, NEAREST = 6, 3
 # Wider searches than these gained under 0.1 points of AUC on the development libraries.
 SHIFTS, WIDTH = np.arange(-4, 4.5, 0.5), 63
-# With three shifts of 32 components the search takes half as long, and loses 0.3 points.
+# Three shifts of 32 components lost 0.3 points there.
 ROUGH_SHIFTS, ROUGH_WIDTH = (-3.0, -1.0, 0.0, 1.0, 3.0), 48
 HANDS = 10
 MOST_NOISE = 0.8
