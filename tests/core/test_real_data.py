@@ -63,4 +63,4 @@ def test_three_classes_of_single_pulses(shared):
         auc(Rejector().fit(train[train.labels != name]).decide(test).novelty, test.labels == name)
         for name in np.unique(train.labels)
     ]
-    assert np.mean(areas) > 0.91
+    assert np.mean(areas) > 0.93
