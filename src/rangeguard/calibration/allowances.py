@@ -21,7 +21,7 @@ THIN_SHARE, AMPLE_PASSES = 1 / 3, 40
 # The share of strangers that the thin types' allowances may let in, together.
 SPARED = 0.03
 # A thin type takes at least this share of the room that they leave. It brought a simulated jet of
-# 20 tracks, whose passes all missed its hard views, to the asked rate.
+# 20 tracks to the asked rate.
 LEAST_ROOM = 0.2
 CLARITY_BINS = 6
 

@@ -164,8 +164,10 @@ def _promise(
         data, tracks = survey.day[is_undecided[survey.tracks]], model.new_tracks()
         tracks.add(data.columns["tracks"], model.decide(data, is_valid=True))
         rejected = model.decide_tracks(*tracks.all).unknown.sum()
-        is_rejected = np.arange(adopted + is_undecided.sum()) < round(rate * adopted) + rejected
-        high = max(high, binomial_interval(float(np.mean(is_rejected)), len(is_rejected))[1])
+        total = adopted + int(is_undecided.sum())
+        high = max(
+            high, binomial_interval((round(rate * adopted) + int(rejected)) / total, total)[1]
+        )
     return low, high
 
 

@@ -49,7 +49,6 @@ OPERATORS: dict[str, Callable[..., Tensor]] = {
     "ReduceMax": lambda x, axes, keepdims: x.amax(axes, bool(keepdims)),
     "ReduceMean": lambda x, axes, keepdims: x.mean(axes, bool(keepdims)),
     "ReduceMin": lambda x, axes, keepdims: x.amin(axes, bool(keepdims)),
-    "ReduceSumSquare": lambda x, axes, keepdims: x.square().sum(axes, bool(keepdims)),
     "Relu": torch.relu,
     "Reshape": _reshape,
     "Sigmoid": torch.sigmoid,

@@ -93,8 +93,9 @@ class Trainer:
     """Muon for the matrices and Adam for the rest. A GPU replays each window's step as a graph."""
 
     def __init__(self, recipe: Recipe, worlds: Worlds, earlier: Mapping[str, Array] | None) -> None:
-        first = random_weights(recipe.widths, np.random.default_rng(recipe.seed))
-        if earlier is not None:
+        if earlier is None:
+            first = random_weights(recipe.widths, np.random.default_rng(recipe.seed))
+        else:
             first = narrowed(earlier, recipe.widths)
             worlds = {c: {**each, "odds": _odds(each, earlier)} for c, each in worlds.items()}
         self.recipe, self.worlds, self.pace = recipe, worlds, 1 if earlier is None else LATER_PACE

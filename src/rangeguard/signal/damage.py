@@ -11,7 +11,7 @@ import numpy as np
 
 from rangeguard.core.profiles import Array
 from rangeguard.graph import Value, compute, concatenate
-from rangeguard.signal.window import FAINTEST
+from rangeguard.signal.window import FAINTEST, wrapped
 
 REACH = 4
 LIBRARY_SHARE = 0.005
@@ -65,7 +65,7 @@ def _highest(signs: Array, trusted: bool) -> Array:
 
 def _signs(x: Value, logs: Value, highest_floor: Array, cut_at_peak: bool) -> Value:
     """(n, channels, 4): each sign, of amplitudes whose peak is about 1, and their logarithms."""
-    ring = concatenate([x[..., -REACH:], x, x[..., :REACH]]) + 1e-9
+    ring = wrapped(x, REACH) + 1e-9
     mean, floor = ring.mean(keepdims=True), logs.mean(keepdims=True).exp().minimum(highest_floor)
     # A blank of four cells starts abruptly, unlike the quiet floor beside a long target.
     twos = ring[..., 1:].maximum(ring[..., :-1])

@@ -22,9 +22,15 @@ DB = float(20 / np.log(10))
 FAINTEST = 1e-5
 
 
-def neighbours(x: Value, cells: int, reach: int) -> Neighbours:
+def wrapped(x: Value, reach: int) -> Value:
+    """With so many cells from the other end added at each end."""
     parts: list[Tensor] = [x[..., -reach:], x, x[..., :reach]]
-    padded: Tensor = np.concatenate(parts, axis=-1)
+    padded: Value = np.concatenate(parts, axis=-1)  # type: ignore[assignment]
+    return padded
+
+
+def neighbours(x: Value, cells: int, reach: int) -> Neighbours:
+    padded = wrapped(x, reach)
     return lambda k: padded[..., reach + k : reach + k + cells] if k else x
 
 
