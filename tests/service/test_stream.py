@@ -116,6 +116,14 @@ def test_a_reader_that_stops_holds_nobody_up(client, traffic):
         assert stalled.read().count(b"\n") == 20
 
 
+def test_a_download_ends_at_the_row_that_was_the_latest_when_it_was_asked(open_station, traffic):
+    with open_station() as station:
+        station.answer(traffic.friend(3))
+        downloads = recorded(station.history, 0), station.history.answers(0)
+        station.answer(traffic.friend(2))
+        assert [b"".join(each).count(b"\n") for each in downloads] == [3, 3]
+
+
 def test_the_recording_is_data_and_a_stream(client, fitted, traffic, lines, tmp_path):
     answers = client.decide(lines)
     client.put(f"/v1/tracks/{answers[12]['track_id']}/label", json={"label": "drone"})

@@ -100,14 +100,14 @@ def _add_stream(router: APIRouter, service: Service) -> None:
     @router.get("/v1/answers", response_class=JsonLines, responses=answers)
     async def logged_answers(start: Row = 0) -> Response:
         """The answers in the log, from the row `start` on."""
-        return JsonLines(history.answers(start))
+        return JsonLines(await asyncio.to_thread(history.answers, start))
 
     @router.get(
         "/v1/recording", response_class=JsonLines, responses={200: takes(JSON_LINES, schemas.Line)}
     )
     async def recording(start: Row = 0) -> Response:
         """The profiles and labels in the log, as a .jsonl file that every command reads."""
-        return JsonLines(recorded(history, start))
+        return JsonLines(await asyncio.to_thread(recorded, history, start))
 
     @router.get("/v1/events", response_model=list[schemas.NumberedEvent])
     async def events(after: Row = 0, limit: Limit = 1000) -> Response:

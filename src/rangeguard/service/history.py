@@ -89,14 +89,16 @@ class History:
 
     def answers(self, start: int) -> Iterator[bytes]:
         """As they were given, from this row on."""
-        for lines in self.pages(start, ["lines"]):
-            yield b"".join(line.answer for line in lines)
+        return (b"".join(line.answer for line in lines) for lines in self.pages(start, ["lines"]))
 
     def pages(self, start: int, tables: list[str]) -> Iterator[list[LineRow]]:
-        """Up to the row that is the latest now."""
-        parts = (f"SELECT * FROM {table} WHERE row BETWEEN :start AND :last" for table in tables)
+        """Up to the row that is the latest at this call, however late they are read."""
         with self._reading() as db:
             (last,) = db.execute("SELECT max(row) FROM lines").fetchone()
+        return self._pages(start, last, tables)
+
+    def _pages(self, start: int, last: int | None, tables: list[str]) -> Iterator[list[LineRow]]:
+        parts = (f"SELECT * FROM {table} WHERE row BETWEEN :start AND :last" for table in tables)
         query = f"{' UNION '.join(parts)} ORDER BY row LIMIT {LINES_PER_QUERY}"
         while True:
             with self._reading() as db:

@@ -18,12 +18,7 @@ _OPTIONS = orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
 
 def recorded(history: History, start: int) -> Iterator[bytes]:
     """From this row on, in amplitudes. The operator's label outranks a transponder's."""
-    recording = _Recording(history)
-    for lines in history.pages(start, ["examples", "lines"]):
-        ids = {line.track for line in lines if line.track is not None}
-        tracks: dict[int | None, LiveTrack] = {each.id: each for each in history.tracks(list(ids))}
-        records = (each for line in lines for each in recording.of(line, tracks.get(line.track)))
-        yield b"".join(orjson.dumps(record, option=_OPTIONS) for record in records)
+    return map(_Recording(history).page, history.pages(start, ["examples", "lines"]))
 
 
 class _Recording:
@@ -32,7 +27,13 @@ class _Recording:
         # By name. A track is as it was first read, so that it has one label throughout.
         self._open: dict[str, LiveTrack] = {}
 
-    def of(self, line: LineRow, track: LiveTrack | None) -> Iterator[Record]:
+    def page(self, lines: list[LineRow]) -> bytes:
+        ids = list({line.track for line in lines if line.track is not None})
+        tracks: dict[int | None, LiveTrack] = {each.id: each for each in self._history.tracks(ids)}
+        records = (each for line in lines for each in self._of(line, tracks.get(line.track)))
+        return b"".join(orjson.dumps(record, option=_OPTIONS) for record in records)
+
+    def _of(self, line: LineRow, track: LiveTrack | None) -> Iterator[Record]:
         if line.profile:
             answer = orjson.loads(line.answer)
             label = answer.get("given_label")
