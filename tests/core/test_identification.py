@@ -27,10 +27,8 @@ def drawn(count, rng, listed=6, sharpness=2.0):
 
 
 def calibrator(*tables, categories=(-1,) * 6):
-    plain = {"makes_allowances": False, "limits_faintness": False}
-    return Calibrator.fit(
-        Table.joined(tables), "", np.zeros(6, bool), np.array(categories), 0.05, **plain
-    )
+    by_type = np.zeros(6, bool), np.zeros(6), np.array(categories)
+    return Calibrator.fit(Table.joined(tables), "", *by_type, 0.05, makes_allowances=False)
 
 
 def trials(rng, count=4000, listed=6, sharpness=2.0, **known):

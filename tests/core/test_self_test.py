@@ -6,6 +6,7 @@ import pytest
 from rangeguard import Profiles, RangeguardError, Rejector, read
 from rangeguard.calibration.allowances import fit_allowances
 from rangeguard.calibration.calibrator import Calibrator
+from rangeguard.calibration.forecast import Forecast
 from rangeguard.model.summary import summary
 from rangeguard.signal.clutter import with_noise
 from rangeguard.simulate import simulate
@@ -83,7 +84,7 @@ def test_allowances_give_each_type_the_rate_and_leave_like_types_alone():
         return 0.5 * blocks + rng.normal(size=len(types)) + np.array([0, 0, 1, 2])[types]
 
     table = Table.joined([trials(scores(), types), trials(scores() + 10, types, STRANGER)])
-    allowances, held = fit_allowances(table, np.arange(4) == 3, 0.05)
+    allowances, held = fit_allowances(table, np.arange(4) == 3, np.zeros(4), 0.05)
     offsets, threshold = allowances.offsets, np.quantile(held[:9000], 0.95)
     assert offsets[:3] == pytest.approx([0, 0, 1], abs=0.15)
     rejected = np.mean([scores() - offsets[types] > threshold for _ in range(20)], 0)
@@ -96,12 +97,37 @@ def test_a_thin_type_gets_no_allowance_that_lets_many_strangers_in():
     rng, types = np.random.default_rng(0), np.repeat([0, 1], [3000, 100])
     known = trials(rng.normal(size=3100) + 5 * types, types)
     strangers = trials(rng.normal(4, 1, 1000), np.arange(1000) % 2, STRANGER)
-    allowances, _ = fit_allowances(Table.joined([known, strangers]), np.array([False, True]), 0.05)
+    allowances, _ = fit_allowances(
+        Table.joined([known, strangers]), np.array([False, True]), np.zeros(2), 0.05
+    )
     assert allowances.offsets[1] > 0
     assert (
         np.mean(allowances.apply(strangers.novelty, strangers.closest, strangers.clarity) > 1.645)
         > 0.94
     )
+
+
+@pytest.mark.parametrize(("is_field", "expected"), [(False, 5.0), (True, 1.5)])
+def test_a_borrowed_gap_is_cut_only_where_it_would_let_the_sites_strangers_in(is_field, expected):
+    library, known = (trials(np.zeros(100), 0, is_field=each) for each in (False, is_field))
+    # The lowest 3 of the 100 strangers may pass, and the fourth lies 1.5 over the threshold.
+    novelty = np.r_[0.3, 0.6, 0.9, 1.5, np.full(96, 9.0)]
+    table = Table.joined([library, known, trials(novelty, 1, STRANGER, is_field=is_field)])
+    allowances, _ = fit_allowances(table, np.zeros(2, bool), np.array([0.0, 5.0]), 0.05)
+    assert allowances.offsets == pytest.approx([0, expected])
+
+
+def test_the_expected_catch_counts_a_reprieve():
+    known = trials(np.tile(np.arange(100.0), 2), np.repeat([0, 1], 100))
+    strangers = trials(
+        np.full(20, 90.0), np.repeat([1, 0], 10), STRANGER, types=np.repeat([0, 1], 10)
+    )
+    library = Calibrator.fit(
+        Table.joined([known, strangers]), "tracks", np.zeros(2, bool), np.zeros(2), np.full(2, -1),
+        0.05, makes_allowances=False,
+    )  # fmt: skip
+    field = library.in_field(trials(np.arange(100.0) - 20, 0, is_field=True), "tracks")
+    assert Forecast(field, 0.05).catch_by_type.tolist() == [0, 1]
 
 
 def test_p_values_are_uniform_at_every_clarity():
@@ -113,7 +139,7 @@ def test_p_values_are_uniform_at_every_clarity():
     clean = trials(rng.normal(size=4000), 0)
     noisy = trials(in_noise(clarity), 0, clarity=clarity, snr_db=5.0)
     table = Table.joined([clean, noisy, trials(np.full(9, 9.0), 0, STRANGER)])
-    allowances, _ = fit_allowances(table, np.array([False]), 0.05)
+    allowances, _ = fit_allowances(table, np.array([False]), np.zeros(1), 0.05)
     for each in (np.full(5000, 3.0), np.full(5000, 12.0)):
         novelty = allowances.apply(in_noise(each), np.zeros(5000, int), each)
         assert np.quantile(novelty, [0.5, 0.95]) == pytest.approx([0, 1.645], abs=0.15)
@@ -122,8 +148,8 @@ def test_p_values_are_uniform_at_every_clarity():
 def test_a_type_that_the_field_has_not_shown_keeps_the_librarys_threshold():
     novelty, types = np.tile(np.arange(100.0), 2), np.repeat([0, 1], 100)
     library = Calibrator.fit(
-        trials(novelty, types), "tracks", np.zeros(2, bool), np.full(2, -1), 0.05,
-        makes_allowances=False, limits_faintness=False,
+        trials(novelty, types), "tracks", np.zeros(2, bool), np.zeros(2), np.full(2, -1), 0.05,
+        makes_allowances=False,
     )  # fmt: skip
     for shift, expected in ((-7, [0, 7]), (7, [0, 0])):
         field = library.in_field(trials(novelty + shift, 0, is_field=True), "tracks")

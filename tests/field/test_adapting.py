@@ -92,7 +92,6 @@ def test_what_one_day_adopted_vouches_for_nothing_on_the_next(drawn, fielded, si
     second = site.second_day[:180]
     fresh, later = (surveyed(each.model_, second).evidence for each in (drawn, fielded))
     np.testing.assert_allclose(later.oddness, fresh.oddness, atol=1e-3)
-    np.testing.assert_allclose(later.decoy_oddness, fresh.decoy_oddness, atol=1e-3)
 
 
 def test_a_type_that_did_not_come_borrows_the_gap(drawn, day, site):

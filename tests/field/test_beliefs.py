@@ -1,5 +1,7 @@
 """On made-up scores, in which each kind of target has tracks that look alike."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -54,6 +56,16 @@ def test_friends_are_found_whatever_their_share_and_the_sites_shift(strangers, s
 def test_strangers_alone_are_not_adopted_even_if_one_is_a_near_twin(counts):
     kinds, evidence = day(counts, {5: 1.5})
     assert not believe(evidence, said(kinds)).is_adopted.any()
+
+
+def test_a_stranger_is_not_adopted_for_looking_like_friends():
+    kinds, evidence = day({0: 20, 1: 20, 2: 20, 4: 20})
+    # Its links, as on a short day, have all gone to friends and drawn it in among them.
+    oddness = evidence.oddness.copy()
+    oddness[-1, 0] = np.median(oddness[kinds < TYPES, 0])
+    beliefs = believe(replace(evidence, oddness=oddness), said(kinds))
+    assert beliefs.friendly[-1] > 0.9
+    assert not beliefs.is_adopted[-1]
 
 
 def test_an_answer_vouches_for_a_type_that_comes_alone():

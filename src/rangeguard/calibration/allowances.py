@@ -18,7 +18,7 @@ from rangeguard.validation.table import KNOWN, STRANGER, Table
 EXPECTILE = 0.9
 # A type is thin with under this share of a typical type's passes, and under this many in all.
 THIN_SHARE, AMPLE_PASSES = 1 / 3, 40
-# The share of strangers that the thin types' allowances may let in, together.
+# The share of strangers that the types which get the benefit of the doubt may let in, together.
 SPARED = 0.03
 # A thin type takes at least this share of the room that they leave. It brought a simulated jet of
 # 20 tracks to the asked rate.
@@ -47,39 +47,33 @@ class Allowances:
         return ((novelty - lookup(self.offsets, closest)) * slope + shift).astype(np.float32)
 
 
-def fit_allowances(table: Table, is_thin: Array, false_alarm: float) -> tuple[Allowances, Array]:
-    """The allowances, and each row's novelty with those that were found without its group."""
-    allowances = Allowances.none(is_thin)
+def fit_allowances(
+    table: Table, is_thin: Array, gaps: Array, false_alarm: float
+) -> tuple[Allowances, Array]:
+    """The allowances, and each row's novelty with those that were found without its group.
+
+    `gaps` say how much more novel each type will be than its own rows can show.
+    """
     is_usable = table.is_judged & ~table.is_field
     rows = np.flatnonzero(table.as_recorded(KNOWN) & is_usable)
     lifts, doubts, moves = _lifts(table[rows], len(is_thin))
     belief = _belief(lifts, doubts, is_thin)
-    allowances = replace(allowances, offsets=(belief * lifts).astype(np.float32))
-
-    novelty = table.novelty - allowances.offsets[table.closest]
-    is_counted = (table.role == KNOWN) & is_usable & ~is_thin[table.types]
-    allowances = replace(allowances, **_by_clarity(table[is_counted], novelty[is_counted]))
-
-    own = table.novelty.copy()
+    offsets, own = belief * lifts, table.novelty.copy()
     own[rows] -= (table.closest == table.types)[rows] * belief[table.types[rows]] * moves
-    if is_thin.any():
-        novelty = allowances.apply(own, table.closest, table.clarity)
-        threshold = np.quantile(novelty[is_counted & table.as_recorded(KNOWN)], 1 - false_alarm)
-        is_stranger = table.as_recorded(STRANGER)
-        room = _room(novelty[is_stranger] - threshold, table.closest[is_stranger], is_thin)
-        # Its few passes may have missed its hardest views, so it gets the benefit of the doubt.
-        wanted = np.clip(lifts + 2 * np.sqrt(doubts), LEAST_ROOM * room, room)
-        offsets = np.where(is_thin, wanted, allowances.offsets).astype(np.float32)
-        allowances = replace(allowances, offsets=offsets)
+
+    is_counted = (table.role == KNOWN) & is_usable & ~is_thin[table.types]
+    curve = _by_clarity(table[is_counted], (table.novelty - offsets[table.closest])[is_counted])
+    measured = Allowances(offsets.astype(np.float32), is_thin, **curve)
+    novelty = measured.apply(own, table.closest, table.clarity)
+
+    # A thin type's few passes may have missed its hardest views.
+    room = _room(table, novelty, is_thin, is_counted, false_alarm)
+    offsets += is_thin * np.clip(lifts + 2 * np.sqrt(doubts), LEAST_ROOM * room, room)
+    # A type that has not come to a site may never do so, and must not cost much of its catch.
+    is_met = table.is_judged & table.is_field & (table.role == KNOWN)
+    room = _room(table, novelty, gaps > 0, is_met, false_alarm) if is_met.any() else np.inf
+    allowances = replace(measured, offsets=(offsets + gaps.clip(0, room)).astype(np.float32))
     return allowances, allowances.apply(own, table.closest, table.clarity)
-
-
-def supported_lifts(known: Table, is_thin: Array) -> tuple[Array, Array]:
-    """Each type's offset by these rows, and how much more each row would get without its group."""
-    lifts, doubts, moves = _lifts(known, len(is_thin))
-    belief = _belief(lifts, doubts, is_thin)
-    is_own = known.closest == known.types
-    return belief * lifts, is_own * belief[known.types] * moves
 
 
 def thin_types(types: Array, passes: Array) -> Array:
@@ -88,7 +82,11 @@ def thin_types(types: Array, passes: Array) -> Array:
     return np.asarray(counts < min(THIN_SHARE * np.median(counts[types]), AMPLE_PASSES))
 
 
-def expectiles(values: Array, numbers: Array, count: int) -> tuple[Array, Array]:
+def tail_height(novelty: Array) -> float:
+    return float(_expectiles(novelty, np.zeros(len(novelty), np.int64), 1)[0][0])
+
+
+def _expectiles(values: Array, numbers: Array, count: int) -> tuple[Array, Array]:
     """That of each number's values, and the weight that each value has in it."""
     weights = np.ones(len(values))
     for _ in range(8):
@@ -102,7 +100,7 @@ def _lifts(known: Table, count: int) -> tuple[Array, Array, Array]:
     """Each type's height over the usual, its jackknife variance, and its move without each row."""
     types = known.types
     _, first, groups = np.unique(known.groups, return_index=True, return_inverse=True)
-    heights, weights = expectiles(known.novelty, types, count)
+    heights, weights = _expectiles(known.novelty, types, count)
     pulls = np.bincount(groups, weights * (known.novelty - heights[types]))
     others = np.bincount(types, weights, count)[types[first]] - np.bincount(groups, weights)
     moves = np.where(others > 1e-6, -pulls / np.maximum(others, 1e-6), 0)
@@ -118,14 +116,15 @@ def _belief(lifts: Array, doubts: Array, is_thin: Array) -> Array:
     return np.asarray(~is_thin * spread / (spread + doubts + 1e-30))
 
 
-def _room(margins: Array, closest: Array, is_thin: Array) -> Array:
-    """The largest offset of each thin type that lets in only its part of the spared strangers."""
-    spared, room = int(SPARED * len(margins) / is_thin.sum()), np.zeros(len(is_thin))
-    for number in np.flatnonzero(is_thin):
-        # Other strangers than these will come, so it never passes the typical one.
-        caught = np.sort(margins[(closest == number) & (margins > 0)])
-        room[number] = min([max(np.median(margins), 0), *caught[spared : spared + 1]])
-    return room
+def _room(table: Table, novelty: Array, is_doubted: Array, known: Array, rate: float) -> float:
+    """The largest offset of the doubted types that lets in only the spared share of strangers."""
+    is_stranger = table.as_recorded(STRANGER) & (table.is_field >= table.is_field[known].any())
+    if not is_stranger.any():
+        return 0.0
+    margins = novelty[is_stranger] - np.quantile(novelty[known & np.isinf(table.snr_db)], 1 - rate)
+    caught = np.sort(margins[is_doubted[table.closest[is_stranger]] & (margins > 0)])
+    # Other strangers than these will come, so it never passes the typical one.
+    return float(min([max(np.median(margins), 0), *caught[int(SPARED * len(margins)) :][:1]]))
 
 
 def _by_clarity(known: Table, novelty: Array) -> dict[str, Array]:
@@ -139,7 +138,7 @@ def _by_clarity(known: Table, novelty: Array) -> dict[str, Array]:
     bins.append(np.flatnonzero(is_clean))
     numbers = np.repeat(np.arange(len(bins)), [len(rows) for rows in bins])
     values = novelty[np.concatenate(bins)]
-    heights = expectiles(values, numbers, len(bins))[0]
+    heights = _expectiles(values, numbers, len(bins))[0]
     tails = heights - np.bincount(numbers, values) / np.bincount(numbers) + 1e-30
     slopes = tails[-1] / tails
     found = {"knots": knots, "slopes": slopes, "shifts": heights[-1] - slopes * heights}

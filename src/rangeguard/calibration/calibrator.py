@@ -1,14 +1,14 @@
 """The calibrator: from a scorer's outputs to a verdict, by what the table of trials shows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from rangeguard.calibration.allowances import EXPECTILE, Allowances, fit_allowances
+from rangeguard.calibration.allowances import Allowances, fit_allowances, tail_height
 from rangeguard.calibration.conformal import Conformal
-from rangeguard.calibration.faintness import NO_LIMIT, faintness_limits
+from rangeguard.calibration.faintness import faintness_limits
 from rangeguard.calibration.naming import Naming
 from rangeguard.core.decisions import JUDGED, TOO_FAINT, Verdict
 from rangeguard.core.profiles import Array
@@ -36,29 +36,29 @@ class Calibrator:
         table: Table,
         kind: str,
         is_thin: Array,
+        gaps: Array,
         categories: Array,
         false_alarm: float,
         *,
         makes_allowances: bool = True,
-        limits_faintness: bool = True,
     ) -> Self:
-        """`is_thin` and `categories` have an entry for each type."""
-        is_recorded = table.as_recorded(KNOWN)
-        if table.is_judged[is_recorded].mean() < 0.5:
-            # The screen doubts most of the library, and the threshold must rest on something.
-            table = replace(table, reason=np.where(is_recorded, JUDGED, table.reason))
+        """`is_thin`, `gaps` and `categories` have an entry for each type."""
         allowances, novelty = Allowances.none(is_thin), table.novelty
         if makes_allowances:
-            allowances, novelty = fit_allowances(table, is_thin, false_alarm)
-        limits = np.full(2, NO_LIMIT, np.float32)
-        if limits_faintness:
-            own = novelty[is_recorded & table.is_judged & ~is_thin[table.types]]
-            is_novel = novelty > np.quantile(own, 1 - false_alarm)
-            limits = faintness_limits(table, is_novel)
-        return cls.of(table, kind, allowances, novelty, limits, categories)
+            allowances, novelty = fit_allowances(table, is_thin, gaps, false_alarm)
+        limits = faintness_limits(table, novelty, is_thin, false_alarm)
+        return cls._named(table, kind, allowances, novelty, limits, categories)
+
+    def in_field(self, field: Table, kind: str) -> Self:
+        """With these trials for those of any earlier field. The allowances stay as they are."""
+        is_kept = ~self.table.is_field
+        table = Table.joined([self.table[is_kept], field])
+        novelty = self.allowances.apply(field.novelty, field.closest, field.clarity)
+        novelty, categories = np.r_[self.novelty[is_kept], novelty], self.naming.categories
+        return self._named(table, kind, self.allowances, novelty, self.limits, categories)
 
     @classmethod
-    def of(
+    def _named(
         cls,
         table: Table,
         kind: str,
@@ -67,33 +67,11 @@ class Calibrator:
         limits: Array,
         categories: Array,
     ) -> Self:
-        """With the naming fitted to these."""
         is_judged = table.is_judged & (table.clarity >= limits[1])
         conformal = _conformal(table, novelty, is_judged, allowances.is_thin)
         p_values = conformal.p_values(novelty)
         naming = Naming.fit(table, p_values, is_judged, categories, conformal.is_from_field)
         return cls(table, kind, allowances, novelty, limits, naming)
-
-    def in_field(self, field: Table, kind: str) -> Self:
-        """With these trials for those of any earlier field. The allowances stay as they are."""
-        is_kept = ~self.table.is_field
-        novelty = self.allowances.apply(field.novelty, field.closest, field.clarity)
-        table, novelty = (
-            Table.joined([self.table[is_kept], field]),
-            np.r_[self.novelty[is_kept], novelty],
-        )
-        return self.of(table, kind, self.allowances, novelty, self.limits, self.naming.categories)
-
-    def with_more(self, trials: Table) -> Self:
-        """With these beside the table's own. It must then be `refitted`."""
-        novelty = self.allowances.apply(trials.novelty, trials.closest, trials.clarity)
-        table = Table.joined([self.table, trials.after(self.table)])
-        return replace(self, table=table, novelty=np.r_[self.novelty, novelty])
-
-    def refitted(self, kind: str) -> Self:
-        """With the naming fitted to the table and its novelty as they now are."""
-        categories = self.naming.categories
-        return self.of(self.table, kind, self.allowances, self.novelty, self.limits, categories)
 
     def verdict(self, scores: Verdict, false_alarm: float, coverage: float) -> Verdict:
         """The one decision on a profile, for arrays and for the exported graph."""
@@ -142,8 +120,7 @@ class Calibrator:
         table, reprieves = self.table, np.zeros(len(self.allowances.offsets), np.float32)
         own = self.novelty[table.as_recorded(KNOWN) & self.is_judged & ~table.is_field]
         if self.conformal.is_from_field and len(own):
-            library, field = (np.quantile(x, EXPECTILE) for x in (own, self.conformal.novelty))
-            reprieves += max(library - field, 0)
+            reprieves += max(tail_height(own) - tail_height(self.conformal.novelty), 0)
             reprieves[np.where(table.types == NO_TYPE, table.closest, table.types)[self.speaks]] = 0
         return reprieves
 

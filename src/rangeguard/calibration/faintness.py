@@ -13,14 +13,17 @@ RARE = 0.002
 NO_LIMIT = -1000.0
 
 
-def faintness_limits(table: Table, is_novel: Array) -> Array:
+def faintness_limits(table: Table, novelty: Array, is_thin: Array, false_alarm: float) -> Array:
     """That of noise as strong as the echo, and where too many strangers would pass.
 
-    Neither lets empty windows pass, and neither lies above the library's own profiles.
+    Neither lets empty windows pass, and neither lies above the library's own profiles. A table
+    without trials of empty windows sets no limits.
     """
-    own = table.clarity[table.as_recorded(KNOWN) & table.is_judged]
-    highest = float(np.quantile(own, RARE, method="lower"))
-    is_empty = table.role == EMPTY
+    if not (is_empty := table.role == EMPTY).any():
+        return np.full(2, NO_LIMIT, np.float32)
+    is_own = table.as_recorded(KNOWN) & table.is_judged
+    is_novel = novelty > np.quantile(novelty[is_own & ~is_thin[table.types]], 1 - false_alarm)
+    highest = float(np.quantile(table.clarity[is_own], RARE, method="lower"))
     is_leaked = is_empty & table.is_judged
     passing = table.clarity[is_leaked & ~is_novel & (table.clarity < highest)]
     lowest = _above(passing, RARE * is_empty.sum())

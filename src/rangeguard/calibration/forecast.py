@@ -51,7 +51,9 @@ class Forecast:
     @property
     def is_novel(self) -> Array:
         """For each row of the table."""
-        return self.calibrator.novelty > self.calibrator.conformal.threshold(self.false_alarm)
+        calibrator = self.calibrator
+        novelty = calibrator.novelty - calibrator.reprieves[calibrator.table.closest]
+        return np.asarray(novelty > calibrator.conformal.threshold(self.false_alarm))
 
     @property
     def strangers(self) -> Array:

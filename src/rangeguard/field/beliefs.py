@@ -7,12 +7,12 @@ stand out from the decoys are friends, and their share is estimated along with t
 target-decoy search. Answers then spread to the tracks that are linked to them.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit, logit, ndtr, ndtri
+from scipy.special import expit, logit, ndtr
 
 from rangeguard.core.profiles import Array
 from rangeguard.field.links import Links
@@ -35,11 +35,9 @@ FOLLOWED = 0.6
 # other type, or a stranger, with about these odds. An answer must beat them to be doubted.
 VARIANT, MISNAMED, TWIN = 0.15, 0.03, 0.02
 ROUNDS = 20
-# A track is adopted at this belief, if only 1% of the decoys would stand out as far. Real
-# strangers include near twins, and 1 to 4% of them did.
+# A track is adopted at this belief, if only 1% of the decoys would stand out as far by themselves.
+# Real strangers include near twins, and up to 5% of them did.
 SURE, STANDS_OUT = 0.8, 2.3
-# Nor may it be among this share of the friends that stand out least.
-ODDEST = 0.1
 # Its type must have this share of that belief.
 NAMED = 0.6
 # The answers on its neighbours vouch for a track, or denounce it, from this weight on.
@@ -69,10 +67,12 @@ class Impressions:
 class Evidence:
     """All that is known of a site's tracks before any answer."""
 
+    novelty: Array
+    """(tracks, 2): of each track and of its decoy, which lacks the type that the track names."""
     oddness: Array
-    """Novelty and wandering between types, each smoothed over the links."""
-    decoy_oddness: Array | None
-    """The same without the type that the track names; None if there is no other."""
+    """The same with wandering between types added, and each smoothed over the links."""
+    has_decoys: bool
+    """A library of one type has none."""
     naming: Array
     """(tracks, types): which type each track is, if it is a friend."""
     kinship: sparse.csr_array
@@ -81,15 +81,15 @@ class Evidence:
     def of(cls, links: Links, own: Impressions, decoys: Impressions | None) -> Self:
         near, around = links.smoother(NOVELTY_PULL), links.smoother(VOTES_PULL)
         both, types = (own, decoys or own), own.votes.shape[1]
-        novelty = np.array([near @ each.novelty for each in both])
-        wandering = np.array([1 - (around @ each.votes).max(axis=1) for each in both])
+        novelty = np.column_stack([each.novelty for each in both])
+        wandering = np.column_stack([1 - (around @ each.votes).max(axis=1) for each in both])
         # Of two types, a decoy has only one left to name, and so shows nothing of wandering.
         weight = WANDERING_WEIGHT * max(types - 2, 0) / max(types - 1, 1)
-        oddness = novelty + weight * np.std([each.novelty for each in both]) * wandering
         naming = (near @ own.votes) ** 2 + 0.02 / types
         return cls(
-            oddness[0],
-            oddness[1] if decoys else None,
+            novelty,
+            near @ novelty + weight * novelty.std() * wandering,
+            decoys is not None,
             naming / naming.sum(axis=1, keepdims=True),
             ANSWER_WEIGHT * links.kinship(ANSWERS_PULL),
         )
@@ -118,7 +118,7 @@ class Beliefs:
 
 def believe(evidence: Evidence, answers: Array, *, needs_witnesses: bool = True) -> Beliefs:
     """`answers`, (tracks, types + 1), marks what each track was said to be, if anything."""
-    beliefs = _believe(evidence, answers, evidence.decoy_oddness)
+    beliefs = _believe(evidence, answers)
     is_sure = (beliefs.friendly > SURE) & (beliefs.standing > WITNESS_STANDING[0])
     sure = beliefs.standing.clip(max=WITNESS_STANDING[1]) * is_sure
     by_type = np.bincount(beliefs.types, sure)
@@ -126,16 +126,16 @@ def believe(evidence: Evidence, answers: Array, *, needs_witnesses: bool = True)
     is_vouched = (answers[:, by_type.argmax()] & (beliefs.trust > SURE)).any()
     if is_witnessed or is_vouched or not needs_witnesses:
         return beliefs
-    return _believe(evidence, answers, None)
+    return _believe(replace(evidence, has_decoys=False), answers)
 
 
-def _believe(evidence: Evidence, answers: Array, decoys: Array | None) -> Beliefs:
+def _believe(evidence: Evidence, answers: Array) -> Beliefs:
     """Expectation and maximisation. Without decoys, only an answer can show that friends came."""
-    has_friends = decoys is not None or answers[:, :-1].any()
-    friendly = np.full(len(answers), 1.0 if decoys is not None else 0.5)
+    has_friends = evidence.has_decoys or answers[:, :-1].any()
+    friendly = np.full(len(answers), 1.0 if evidence.has_decoys else 0.5)
     trust = answers.any(axis=1).astype(float)
     for turn in range(ROUNDS):
-        standing = _standing(evidence, decoys, friendly)
+        standing = _standing(evidence.oddness, friendly, evidence.has_decoys)
         odds = _log_odds(standing, friendly) if turn else 2 * standing - 2
         share = (friendly.sum() + 1) / (len(friendly) + 2) if turn else 0.5
         by_scores = expit(logit(share) + odds) * has_friends
@@ -144,9 +144,8 @@ def _believe(evidence: Evidence, answers: Array, decoys: Array | None) -> Belief
         friendly = 1 - chances[:, -1]
 
     is_vouched = answers[:, :-1].any(axis=1) | (told[:, :-1].sum(axis=1) > HEARD)
-    # Where friends stand far out, the oddest of them are as likely twins, and are not needed.
-    centre, spread = _moments(standing, friendly + 1e-9)
-    stands_out = standing > max(STANDS_OUT, centre + ndtri(ODDEST) * spread)
+    # Links lend a stranger the looks of its neighbours, most of all on a short day.
+    stands_out = _standing(evidence.novelty, friendly, evidence.has_decoys) > STANDS_OUT
     is_named = chances[:, :-1].max(axis=1) > NAMED * friendly
     is_adopted = (friendly > SURE) & is_named & (stands_out | is_vouched)
     # Where no friend was found, nothing says that a friend would have looked any better.
@@ -157,18 +156,18 @@ def _believe(evidence: Evidence, answers: Array, decoys: Array | None) -> Belief
     return Beliefs(chances, standing, is_adopted, is_clear, trust)
 
 
-def _standing(evidence: Evidence, decoys: Array | None, friendly: Array) -> Array:
+def _standing(scores: Array, friendly: Array, has_decoys: bool) -> Array:
     """How far each track stands out from the site's strangers, in their spreads.
 
     A friend's decoy is a fair stranger. A stranger's decoy has lost the best of its wrong matches
     and would flatter it, so there the track itself is the sample.
     """
-    weights = np.r_[1 - friendly, friendly * (decoys is not None)] + 1e-9
-    values = np.r_[evidence.oddness, evidence.oddness if decoys is None else decoys]
+    weights = np.r_[1 - friendly, friendly * has_decoys] + 1e-9
+    values = scores.T.ravel()
     low, centre = _quantiles(values, weights, ndtr(np.array([-1, 0])))
     # The friendly side matters most, but few tracks measure it poorly.
     spread = (centre - low + _moments(values, weights)[1]) / 2
-    return np.asarray((centre - evidence.oddness) / max(spread, 1e-9))
+    return np.asarray((centre - scores[:, 0]) / max(spread, 1e-9))
 
 
 def _log_odds(standing: Array, friendly: Array) -> Array:

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rangeguard.calibration.allowances import tail_height
 from rangeguard.calibration.calibrator import Calibrator
-from rangeguard.calibration.site import levelled_in_field, with_borrowed_gap
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array, Profiles
 from rangeguard.core.sampling import evenly, type_numbers
@@ -19,7 +19,7 @@ from rangeguard.model.learning import Learnt
 from rangeguard.model.record import Model
 from rangeguard.model.scorer import Scorer
 from rangeguard.tracking.step import TrackTest
-from rangeguard.validation.blocks import HoldOut, hold_out, independent_groups
+from rangeguard.validation.blocks import hold_out, independent_groups
 from rangeguard.validation.table import KNOWN, NO_TYPE, SCORES, Table
 
 GAP_ROWS = 1000
@@ -53,16 +53,15 @@ class Fit:
             # It was asked for last, and its tracks were not picked.
             return calibrator.in_field(*self._trials(library.rows[library.origins == CALIBRATION]))
 
-        probes = library.with_role(PROBE)
-        field = calibrator.with_more(self._trials(probes)[0]) if probes else calibrator
+        learnt, probes = calibrator.table[calibrator.table.is_field], library.with_role(PROBE)
+        trials = [learnt, self._trials(probes)[0].after(calibrator.table)] if probes else [learnt]
         with suppress(RangeguardError):
-            field = levelled_in_field(field).refitted("tracks")
+            field = calibrator.in_field(Table.joined(trials), "tracks")
             field.conformal.require_enough_for(rate)
             TrackTest.of(field.conformal, rate)
             return field
         # Tracks that are too few to bear a threshold count as more of the library.
-        pooled = replace(calibrator.table, is_field=np.zeros(len(calibrator.table), dtype=bool))
-        return replace(calibrator, table=pooled).refitted(calibrator.kind)
+        return calibrator.in_field(replace(learnt, is_field=~learnt.is_field), calibrator.kind)
 
     def _trials(self, probes: Profiles) -> tuple[Table, str]:
         seen = self.to_common.of_library(probes, self.draft.geometry)
@@ -75,27 +74,22 @@ def most_real(library: Holdings) -> Array | None:
     return ranks == ranks.max() if ranks.min() < ranks.max() else None
 
 
-def with_gap(
-    calibrator: Calibrator,
-    learnt: Learnt,
-    known: Profiles,
-    blocks: HoldOut,
-    is_real: Array,
-    false_alarm: float,
-) -> Calibrator:
-    """Types that have both real rows and others measure the gap, and the rest borrow it."""
+def borrowed_gaps(learnt: Learnt, known: Profiles, is_real: Array | None) -> Array:
+    """For each type without real rows: how much more novel the others are without theirs."""
     types = type_numbers(known)
+    none = np.zeros(types.max() + 1)
+    if is_real is None or not learnt.detector.cross_validates:
+        return none
     rows = learnt.held_rows[(is_real & np.isin(types, types[~is_real]))[learnt.held_rows]]
-    if not len(rows) or not learnt.detector.cross_validates:
-        return calibrator
-    rows = rows[evenly(len(rows), GAP_ROWS)]
+    if not len(rows := rows[evenly(len(rows), GAP_ROWS)]):
+        return none
     usual, absent = (
-        Table.of(learnt.score(known.profiles[rows], rows, as_absent=each), types=types[rows])
-        for each in (False, True)
+        Table.of(learnt.score(known.profiles[rows], rows, as_absent=each)) for each in (False, True)
     )
-    firsts = np.unique(blocks.passes[is_real], return_index=True)[1]
-    passes = np.bincount(types[is_real][firsts], minlength=types.max() + 1)
-    return with_borrowed_gap(calibrator, usual, absent, passes, false_alarm)
+    if not (is_fair := usual.is_judged & (absent.closest == types[rows])).any():
+        return none
+    gap = tail_height(absent.novelty[is_fair]) - tail_height(usual.novelty[is_fair])
+    return np.where(np.bincount(types, is_real) == 0, gap, 0)
 
 
 def field_trials(scorer: Scorer, field: Profiles, types: Array, seed: int) -> tuple[Table, str]:

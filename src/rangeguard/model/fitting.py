@@ -1,6 +1,5 @@
 """From a library to a model: learn it, fill the table of trials, and calibrate."""
 
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -21,7 +20,7 @@ from rangeguard.model.conversion import (
     with_unseen_aspects,
 )
 from rangeguard.model.coverage import describe_coverage
-from rangeguard.model.fielding import Fit, most_real, with_gap
+from rangeguard.model.fielding import Fit, borrowed_gaps, most_real
 from rangeguard.model.holdings import EXAMPLE, LEARNT, PROBE, SYNTHETIC, Holdings
 from rangeguard.model.learning import Learner, Learnt, require_enough
 from rangeguard.model.record import Model
@@ -29,15 +28,10 @@ from rangeguard.model.scorer import Scorer
 from rangeguard.model.settings import Settings
 from rangeguard.signal.geometry import Geometry
 from rangeguard.signal.traits import describe_traits
-from rangeguard.validation.blocks import (
-    NARROW_SECTOR_DEG,
-    HoldOut,
-    for_one_fit,
-    hold_out,
-)
+from rangeguard.validation.blocks import NARROW_SECTOR_DEG, HoldOut, for_one_fit, hold_out
 from rangeguard.validation.copies import kept_fingerprints
 from rangeguard.validation.table import Scores, Table
-from rangeguard.validation.trials import Score, Trials
+from rangeguard.validation.trials import Trials
 
 # Enough for a few to pass, if a share of `faintness.RARE` do.
 EMPTY_WINDOWS = 1500
@@ -104,20 +98,16 @@ def fit_method(
     is_field = library.is_field[library.roles == LEARNT]
     is_drawn = library.origins[library.roles == LEARNT] == SYNTHETIC
     tried = _without_drawings(learnt, blocks, is_drawn, is_field, settings.false_alarm)
-    table = _trials(learner, tried, known, blocks, is_field, settings.self_test)
-    is_thin = thin_types(type_numbers(known), blocks.passes)
     calibrator = Calibrator.fit(
-        table,
+        _trials(learner, tried, known, blocks, is_field, settings.self_test),
         blocks.kind,
-        is_thin,
+        thin_types(type_numbers(known), blocks.passes),
+        borrowed_gaps(learnt, known, is_real),
         type_categories,
         settings.false_alarm,
         # A held-out fifth measures allowances too roughly to be worth their noise.
         makes_allowances=learnt.detector.cross_validates,
-        limits_faintness=settings.self_test,
     )
-    if is_real is not None:
-        calibrator = with_gap(calibrator, learnt, known, blocks, is_real, settings.false_alarm)
 
     can_enroll = learnt.detector.can_enroll
     model = Model(
@@ -188,24 +178,20 @@ def _trials(
     is_field: Array,
     self_test: bool,
 ) -> Table:
-    types, detector = type_numbers(known), learnt.detector
-    trials = Trials(known, types, blocks, is_field, learnt.held_rows, learnt.score)
-    table = trials.as_recorded()
-    _require_spread(table.novelty, known.source)
+    detector = learnt.detector
+    trials = Trials(known, type_numbers(known), blocks, is_field, learnt.held_rows, learnt.score)
+    tables = [trials.as_recorded()]
+    _require_spread(ranked := np.sort(tables[0].novelty), known.source)
     # A method that cross-validates has these trials for next to nothing, and needs its allowances.
-    if not self_test and not detector.cross_validates:
-        return table
-    empty = learner.front.empty_windows(EMPTY_WINDOWS, np.random.default_rng(0))
-    if types.any() and not detector.trains_slowly:
-        as_strangers: Score = partial(learnt.score, as_strangers=True)
-        if not detector.cross_validates:
-            as_strangers = partial(
-                _by_refits, learner, learnt, known, blocks, np.sort(table.novelty)
-            )
-        # A small library may be too small to fit without one of its types.
-        with suppress(RangeguardError):
-            return Table.joined([table, trials.self_test(as_strangers, empty)])
-    return Table.joined([table, trials.self_test(None, empty)])
+    if detector.cross_validates:
+        tables += trials.self_test(partial(learnt.score, as_strangers=True))
+    elif self_test:
+        by_refits = partial(_by_refits, learner, learnt, known, blocks, ranked)
+        tables += trials.self_test(None if detector.trains_slowly else by_refits)
+    if self_test:
+        rng = np.random.default_rng(0)
+        tables.append(trials.of_empty(learner.front.empty_windows(EMPTY_WINDOWS, rng)))
+    return Table.joined(tables)
 
 
 def _by_refits(

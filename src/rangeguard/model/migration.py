@@ -9,9 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from rangeguard.calibration.allowances import Allowances
 from rangeguard.calibration.calibrator import Calibrator
-from rangeguard.calibration.faintness import NO_LIMIT
 from rangeguard.core.decisions import JUDGED, NO_TARGET
 from rangeguard.core.profiles import ANGLE_COLUMNS, Array
 from rangeguard.graph import Value, compile_rule
@@ -127,14 +125,9 @@ def _calibrator(old: Parts) -> Calibrator:
             noisy = {"snr_db": snr_db, "reason": test["noisy_reasons"][row]}
             parts.append(_rows(test["noisy_strangers"][row], STRANGER, **noisy))
             parts.append(_rows(test["noisy_known"][row], **noisy))
-    table, allowances = Table.joined(parts), Allowances.none(is_thin)
-    return Calibrator.of(
-        table,
-        facts["kind"],
-        allowances,
-        table.novelty,
-        np.full(2, NO_LIMIT, np.float32),
-        np.full(types, -1),
+    gaps, categories, rate = np.zeros(types), np.full(types, -1), old["settings"]["false_alarm"]
+    return Calibrator.fit(
+        Table.joined(parts), facts["kind"], is_thin, gaps, categories, rate, makes_allowances=False
     )
 
 

@@ -1,10 +1,13 @@
 """Fills the table: held-out profiles play known targets and strangers, clean and in noise."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rangeguard.core.decisions import JUDGED
+from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array, Profiles
 from rangeguard.core.sampling import evenly, evenly_per_type
 from rangeguard.signal.clutter import with_noise
@@ -33,9 +36,13 @@ class Trials:
 
     def as_recorded(self) -> Table:
         rows = self.blocks.order[np.isin(self.blocks.order, self.rows)]
-        return self._table(self.score(self.data.profiles[rows], rows), rows, KNOWN, np.inf)
+        table = self._table(self.score(self.data.profiles[rows], rows), rows, KNOWN, np.inf)
+        if table.is_judged.mean() < 0.5:
+            # The screen doubts most of the library, and the threshold must rest on something.
+            return replace(table, reason=np.full_like(table.reason, JUDGED))
+        return table
 
-    def self_test(self, as_strangers: Score | None, empty_windows: Array) -> Table:
+    def self_test(self, as_strangers: Score | None) -> list[Table]:
         """`as_strangers` scores rows as if their type were not in the library, if anything can."""
         rng, clean = np.random.default_rng(0), self._sample(CLEAN_ROWS)
         few = self._sample(NOISY_ROWS)
@@ -45,13 +52,17 @@ class Trials:
 
         rows, snr_db = np.r_[clean, rows], np.r_[np.full(len(clean), np.inf), snr_db]
         both = np.concatenate([self.data.profiles[clean], noisy])
-        scores = (as_strangers or self._as_stand_ins)(both, rows)
-        strangers = self._table(scores, rows, STRANGER, snr_db)
-        if as_strangers is None:
-            strangers = replace(strangers, types=np.full(len(rows), NO_TYPE))
+        if as_strangers and self.types.any():
+            # A small library may be too small to fit without one of its types.
+            with suppress(RangeguardError):
+                return [known, self._table(as_strangers(both, rows), rows, STRANGER, snr_db)]
+        stand_ins = self._table(self._as_stand_ins(both, rows), rows, STRANGER, snr_db)
+        return [known, replace(stand_ins, types=np.full(len(rows), NO_TYPE))]
 
-        empty = Table.of(self.score(empty_windows, np.resize(clean, len(empty_windows))), EMPTY)
-        return Table.joined([known, strangers, empty])
+    def of_empty(self, windows: Array) -> Table:
+        return Table.of(
+            self.score(windows, np.resize(self._sample(CLEAN_ROWS), len(windows))), EMPTY
+        )
 
     def _table(self, scores: Scores, rows: Array, role: int, snr_db: Array | float) -> Table:
         return Table.of(
