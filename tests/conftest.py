@@ -3,6 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
 
@@ -19,6 +20,20 @@ def shared():
     if not folder or not Path(folder).is_dir():
         pytest.skip("RANGEGUARD_SHARED does not name the folder of real data")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def in_noise():
+    """Adds noise that is white or else as pulse compression with Hamming's window leaves it."""
+
+    def in_noise(profiles, snr_db, rng, tapered):
+        noise = rng.standard_normal((*profiles.shape, 2), np.float32).view(np.complex64)[..., 0]
+        if tapered:
+            noise = 0.54 * noise + 0.23 * (np.roll(noise, 1, -1) + np.roll(noise, -1, -1))
+        power = np.mean(profiles**2, axis=1) / 10 ** (rng.uniform(*snr_db, len(profiles)) / 10)
+        return np.abs(profiles + noise * np.sqrt(power / np.mean(abs(noise) ** 2))[:, None])
+
+    return in_noise
 
 
 @pytest.fixture

@@ -177,9 +177,9 @@ def test_the_comparator_tells_small_aircraft_apart_in_noise(faint_twins):
 
 
 @pytest.mark.parametrize("tapered", [False, True])
-def test_noise_does_not_raise_the_false_alarms(fitted, library, field, tapered):
+def test_noise_does_not_raise_the_false_alarms(fitted, library, field, in_noise, tapered):
     known = field[np.isin(field.labels, library.labels)]
-    noisy = with_noise(known.profiles, (0, 10), np.random.default_rng(2), tapered=tapered)
+    noisy = in_noise(known.profiles, (0, 10), np.random.default_rng(2), tapered)
     assert np.mean(fitted.decide(noisy).novelty > fitted.threshold) < 0.15
 
 
@@ -268,11 +268,11 @@ def test_a_bad_option_is_named(library, options):
         Rejector(options=options).fit(library)
 
 
-def test_a_field_cleaner_than_the_library_keeps_the_rate():
+def test_a_field_cleaner_than_the_library_keeps_the_rate(in_noise):
     train, test = simulate("aircraft", per_type=120)
     types = np.unique(train.labels)[:5]
     library, known = (data[np.isin(data.labels, types)] for data in (train, test))
-    noisy = with_noise(library.profiles, (0, 5), np.random.default_rng(0), tapered=True)
+    noisy = in_noise(library.profiles, (0, 5), np.random.default_rng(0), tapered=True)
     rejector = Rejector().fit(library.replace(profiles=noisy))
     assert rejector.decide(known, check_units=False).unknown.mean() < 0.1
 

@@ -156,12 +156,12 @@ def test_a_spoilt_library_does_not_teach_that_noise_or_damage_is_normal(rng):
     assert share(wary, sound, JUDGED) >= 0.98
 
 
-def test_clarity_follows_the_noise_whether_white_or_tapered(rng):
+def test_clarity_follows_the_noise_whether_white_or_tapered(rng, in_noise):
     front, field = fitted("aircraft")
     white, tapered = (
         np.array(
             [
-                np.median(clarity(front, with_noise(field, (snr, snr), rng, tapered=tapered)))
+                np.median(clarity(front, in_noise(field, (snr, snr), rng, tapered)))
                 for snr in (10, 5, 0, -5)
             ]
         )

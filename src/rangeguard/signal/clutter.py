@@ -66,21 +66,12 @@ def rolled(rows: Array, rng: np.random.Generator) -> Array:
     return np.take_along_axis(rows, np.arange(cells) - rng.integers(cells, size=(count, 1)), 1)
 
 
-def with_noise(
-    profiles: Array, snr_db: tuple[float, float], rng: np.random.Generator, *, tapered: bool = False
-) -> Array:
-    """Each profile with complex noise, at a level in this range below its mean power.
-
-    The noise is white or, if `tapered`, as pulse compression with Hamming's window leaves it.
-    """
+def with_noise(profiles: Array, snr_db: tuple[float, float], rng: np.random.Generator) -> Array:
+    """Each profile with white complex noise, at a level in this range below its mean power."""
     shape = (len(profiles), *[1] * (profiles.ndim - 1))
     power = np.mean(np.square(profiles, dtype=float).reshape(len(profiles), -1), axis=1)
     spread = np.sqrt(power.reshape(shape) / 10 ** (rng.uniform(*snr_db, shape) / 10) / 2)
-    noise = _complex_normal(profiles.shape, rng)
-    if tapered:
-        neighbours = np.roll(noise, 1, axis=-1) + np.roll(noise, -1, axis=-1)
-        noise = (0.54 * noise + 0.23 * neighbours) / math.hypot(0.54, 0.23, 0.23)
-    return np.asarray(np.abs(profiles + spread * noise), np.float32)
+    return np.asarray(np.abs(profiles + spread * _complex_normal(profiles.shape, rng)), np.float32)
 
 
 def sunk(amplitudes: Array, most_db: float, rng: np.random.Generator) -> Array:

@@ -181,8 +181,7 @@ class Match(Detector):
 
     def _fit_judge(self, among: Array, count: int) -> Judge:
         """As if the library held only the types of these rows."""
-        is_speckled = self.bank_.framing.is_speckled
-        played = Episodes.of(self.profiles_, self.types_, among, count, is_speckled)
+        played = Episodes.of(self.profiles_, self.types_, among, count)
         lost = self._as_mask(played.lost_types) | self._all_but(among)
         types, folds = self.types_[played.rows], self.folds_[played.rows]
         found = self._run(played.profiles, played.rows, FOR_THE_JUDGE, fold=folds, lost_types=lost)

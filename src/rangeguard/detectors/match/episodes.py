@@ -10,7 +10,7 @@ from rangeguard.signal.clutter import with_noise
 from rangeguard.signal.effects import sloped
 
 # The share of episodes with noise added, and its range under the mean power.
-NOISY, NOISE_DB = 0.45, (0, 35)
+NOISY, NOISE_DB = 0.45, (0, 25)
 # The spread of the slopes that the front end leaves.
 SLOPE_DB = 2.0
 
@@ -26,12 +26,12 @@ class Episodes:
     is_stranger: Array
 
     @classmethod
-    def of(cls, profiles: Array, types: Array, among: Array, count: int, tapered: bool) -> Self:
-        """At most `count` pairs, from the rows `among`. The noise of single pulses is `tapered`."""
+    def of(cls, profiles: Array, types: Array, among: Array, count: int) -> Self:
+        """At most `count` pairs, from the rows `among`."""
         rng = np.random.default_rng(0)
         rows = np.resize(rng.permutation(among), min(count, 3 * len(among)))
         copies, plain = profiles[rows], len(rows) - int(NOISY * len(rows))
-        fainter = with_noise(profiles[rows], NOISE_DB, rng, tapered=tapered)
+        fainter = with_noise(profiles[rows], NOISE_DB, rng)
         slopes = rng.normal(0, SLOPE_DB, (len(rows), *[1] * (profiles.ndim - 1)))
         copies[plain:] = sloped(fainter, slopes)[plain:]
 

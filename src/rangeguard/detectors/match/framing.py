@@ -62,11 +62,6 @@ class Framing:
         smoothing = 0.3 + 2.4 * float(np.sqrt(np.nan_to_num(roughness)))
         return replace(whole, cells=window, smoothing=min(smoothing, WIDEST_SMOOTHING))
 
-    @property
-    def is_speckled(self) -> bool:
-        """Whether the library is as rough as single pulses are."""
-        return self.smoothing == WIDEST_SMOOTHING
-
     def echo(self, x: Value) -> Echo:
         """From profiles, (n, cells) or (n, channels, cells)."""
         x = abs(x).reshape(-1, self.channels, self.raw_cells)
@@ -89,7 +84,8 @@ class Framing:
         step, weak = step * step, 1.0 / (1.0 / (smooth + FLOOR**0.5)).mean(keepdims=True)
         gain = (relative(x.max()) + 1e-3) * (kept.reduce("L2") + 1e-6)
         noise, floor = step * step * NOISE_SCALE, weak * weak
-        if self.is_speckled:
+        if self.smoothing == WIDEST_SMOOTHING:
+            # The library is as rough as single pulses are.
             noise = (noise * HIDDEN_NOISE).minimum(floor)
         grounds = concatenate([noise, floor])
         return Echo(amplitude, smooth, grounds, gain.log(), start)

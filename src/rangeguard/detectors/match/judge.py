@@ -19,7 +19,8 @@ COMPARATOR_SHARE = 0.4
 # Folds and types are left out of a regression in this many groups.
 GROUPS = 5
 # Against features of unit variance. Less fits the library's own types, and not the next stranger.
-RIDGE = 0.1
+# Few types call for more: one class of simulated ships gains 3 points from a ridge of 1.
+LEAST_RIDGE = 0.1
 # Added to each count of episodes, so that a rare case gets no great weight.
 PRIOR_EPISODES = 10
 # With a smaller share than this, the outline is not worth its time.
@@ -49,7 +50,8 @@ class Judge:
         # A regression is tried on types that it has not met, as it has not met a stranger's.
         kinds = (types if np.ptp(types) else folds) % GROUPS
         left_out = [each == group for each in (folds % GROUPS, kinds) for group in range(GROUPS)]
-        heads = _ridges(features, is_stranger, _balanced(closest, is_stranger), left_out)
+        ridge = max(LEAST_RIDGE, len(np.unique(types)) ** -2.0)
+        heads = _ridges(features, is_stranger, _balanced(closest, is_stranger), ridge, left_out)
         adapted = np.einsum("ij,ij->i", features, heads[1 + GROUPS + kinds])
         scores = np.column_stack([novelties, adapted])
 
@@ -90,7 +92,9 @@ def _balanced(closest: Array, is_stranger: Array) -> Array:
     return np.asarray(np.sqrt(counts[cases ^ 1] / counts[cases]))
 
 
-def _ridges(features: Array, is_stranger: Array, weights: Array, left_out: list[Array]) -> Array:
+def _ridges(
+    features: Array, is_stranger: Array, weights: Array, ridge: float, left_out: list[Array]
+) -> Array:
     """(1 + len(left_out), features): regressions on all rows, and then without each set of them."""
     spread = features.std(axis=0)
     scale = 1 / (spread + 0.05 * spread.mean() + 1e-6)
@@ -99,9 +103,9 @@ def _ridges(features: Array, is_stranger: Array, weights: Array, left_out: list[
     values = (values * np.sqrt(weights / weights.mean())[:, None]).astype(np.float32)
     whole = values.T @ values
 
-    def ridge(rows: Array) -> Array:
+    def without(rows: Array) -> Array:
         moments = (whole - values[rows].T @ values[rows]) / max(1, len(values) - rows.sum())
-        ridged = moments[:-1, :-1] + RIDGE * np.eye(len(scale))
+        ridged = moments[:-1, :-1] + ridge * np.eye(len(scale))
         return np.asarray(np.linalg.solve(ridged, moments[:-1, -1]))
 
-    return np.array([ridge(rows) * scale for rows in (np.zeros(len(values), bool), *left_out)])
+    return np.array([without(rows) * scale for rows in (np.zeros(len(values), bool), *left_out)])

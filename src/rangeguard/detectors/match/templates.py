@@ -61,7 +61,7 @@ class Bank:
 
         program = compile_rule(describe, profiles.shape[1:])
         self.smooth, self.grounds, levels = program.run(profiles, "smooth", "grounds", "levels")
-        sample = evenly(len(profiles), 400)
+        sample = evenly(len(profiles), 1200)
         self.typical_grounds = np.median(self.grounds, axis=0)
         ranks = ((np.arange(16) + 0.5) * framing.cells / 16).astype(int)
         self.typical_power = np.mean(np.sort(self.smooth[sample])[..., ranks] ** 2, axis=0)
@@ -80,8 +80,8 @@ class Bank:
     def search(self, echo: Echo, is_left_out: Value | None = None) -> Candidates:
         """`is_left_out`, (n, slots), marks the templates that a profile must not meet."""
         power = echo.smooth * echo.smooth
-        excess, lack = noise_between(echo.grounds, power.graph.constant(self.typical_grounds))
-        levels = self._levels_in_library(power, excess, lack)
+        excess, _ = noise_between(echo.grounds, power.graph.constant(self.typical_grounds))
+        levels = self._levels_in_library(power, excess)
         points = self._points(levels)
         searched = min(self.type_count, SHORTLIST)
         similarity = self.by_type(self._rough_similarity(points), is_left_out)
@@ -129,14 +129,14 @@ class Bank:
         hands = (types[..., None] * HANDS + np.arange(HANDS)).reshape(0, -1)
         return (hands * self.depth + similarity.argmax()).lookup(self.slots), similarity.max()
 
-    def _levels_in_library(self, power: Value, excess: Value, lack: Value) -> Value:
+    def _levels_in_library(self, power: Value, excess: Value) -> Value:
         """(n, channels x cells), with the contrast that the profile would have in the library."""
         typical = power.graph.constant(self.typical_power)
         clean, noisy = (
             _levels(each).reduce("L2", keep=True) + 1e-6
             for each in (typical, typical * (1.0 - excess) + excess * 1.5)
         )
-        levels = _levels(power * (1.0 - lack) + (lack + excess * 0.5)) * (clean / noisy)
+        levels = _levels(power + excess * 0.5) * (clean / noisy)
         return levels.reshape(0, -1)
 
     def _points(self, levels: Value) -> Value:
@@ -204,9 +204,8 @@ def _moved(values: Array, shift: float, axis: int) -> Array:
 
 
 def _principal_components(levels: Array) -> Array:
-    """(channels, cells, width), the strongest first, from shifted copies too so as to span them."""
-    rows = np.concatenate([np.roll(levels, shift, axis=-1) for shift in (-2, 0, 2)])
-    rows = rows.reshape(len(rows), -1)
+    """(channels, cells, width), the strongest first."""
+    rows = levels.reshape(len(levels), -1)
     if rows.shape[1] <= len(rows):
         directions = np.linalg.eigh(rows.T @ rows)[1][:, ::-1][:, :WIDTH]
     else:
