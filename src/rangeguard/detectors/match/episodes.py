@@ -10,7 +10,7 @@ from rangeguard.signal.clutter import with_noise
 from rangeguard.signal.effects import sloped
 
 # The share of episodes with noise added, and its range under the mean power.
-NOISY, NOISE_DB = 0.45, (0, 25)
+NOISY, NOISE_DB = 0.45, (0, 35)
 # The spread of the slopes that the front end leaves.
 SLOPE_DB = 2.0
 
