@@ -1,6 +1,8 @@
+import gc
 import os
 import subprocess
 import sys
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -8,9 +10,32 @@ import pytest
 from hypothesis import settings
 
 from rangeguard.cli import main
+from rangeguard.signal.front import Front
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    # Every full collection would otherwise walk through all that the imports made.
+    gc.freeze()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_front_end_for_each_library():
+    """It depends on the profiles alone, and is most of the cost of a small fit."""
+    fit = Front.fit
+
+    @lru_cache(maxsize=32)
+    def fitted(values, dtype, shape, **options):
+        return fit(np.frombuffer(values, dtype).reshape(shape), **options)
+
+    def remembered(profiles, **options):
+        return fitted(profiles.tobytes(), profiles.dtype, profiles.shape, **options)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Front, "fit", staticmethod(remembered))
+        yield
 
 
 @pytest.fixture(scope="session")
