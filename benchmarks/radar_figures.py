@@ -22,9 +22,6 @@ from rangeguard.signal.clutter import rolled
 from rangeguard.simulate import FLEETS, simulate, simulate_bursts
 
 Rows = Iterator[list[str]]
-TABLES = ("receivers", "windows", "screen", "geometry", "bursts", "channels", "aspect", "elevation")
-ARGUMENTS = arguments(__doc__, TABLES)
-DATA = ARGUMENTS.data
 RATES = ["AUC", "False alarms", "Caught"]
 CELL_M, CHANNEL_DRAWS = 0.202, 12
 EMPTY = [{}, {"shape": 1}, {"shape": 1, "swell": 4}, {"shape": 1, "swell": 4, "looks": 16}]
@@ -33,10 +30,6 @@ AIRCRAFT = np.sort(FLEETS["aircraft"].types)[[0, 1, 3, 5, 7, 8]]
 STEEP_LIBRARIES = (
     ("BMP2", "T72", "D7", "ZIL131", "BTR60", "2S1"),
     ("BMP2", "T72", "BRDM2", "ZSU234", "BTR70", "T62"),
-)
-LIBRARIES = list(map(tuple, json.loads((DATA / "mstar/libraries.json").read_text()).values()))
-TRAIN, TEST, OTHERS = (
-    read(DATA / f"mstar/{name}.npz").replace(cell_m=CELL_M) for name in ("train", "test", "others")
 )
 
 
@@ -237,6 +230,18 @@ def elevation() -> Rows:
         yield row(name, *(rates(vehicles(types), field) for types in STEEP_LIBRARIES))
 
 
+TABLES = {
+    table.__name__: table
+    for table in (receivers, windows, screen, geometry, bursts, channels, aspect, elevation)
+}
+
 if __name__ == "__main__":
-    for table in ARGUMENTS.tables:
-        show({table: markdown_table(list(globals()[table]()))}, ARGUMENTS.update)
+    given = arguments(__doc__, TABLES)
+    DATA = given.data
+    LIBRARIES = list(map(tuple, json.loads((DATA / "mstar/libraries.json").read_text()).values()))
+    TRAIN, TEST, OTHERS = (
+        read(DATA / f"mstar/{name}.npz").replace(cell_m=CELL_M)
+        for name in ("train", "test", "others")
+    )
+    for table in given.tables:
+        show({table: markdown_table(list(TABLES[table]()))}, given.update)

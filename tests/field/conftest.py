@@ -3,7 +3,7 @@ import pytest
 
 from rangeguard import Rejector
 from rangeguard.field import survey
-from rangeguard.model import fitting
+from rangeguard.model import fitting, self_test
 from rangeguard.simulate import simulate_site
 from rangeguard.validation import trials
 
@@ -24,7 +24,7 @@ def short_self_test():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(trials, "CLEAN_ROWS", 200)
         patch.setattr(trials, "NOISY_ROWS", 30)
-        patch.setattr(fitting, "EMPTY_WINDOWS", 40)
+        patch.setattr(self_test, "EMPTY_WINDOWS", 40)
         patch.setattr(survey, "fit_method", _fit_once)
         yield
 

@@ -16,7 +16,7 @@ from rangeguard.core.profiles import Array, Profiles
 from rangeguard.detectors.base import Detector
 from rangeguard.graph import compile_rule
 from rangeguard.graph.runtime import Program
-from rangeguard.model.learning import prepare
+from rangeguard.model.training import prepare
 from rangeguard.preprocess import make_steps
 from rangeguard.signal.front import Front
 from rangeguard.validation.blocks import for_one_fit

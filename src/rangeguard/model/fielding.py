@@ -8,21 +8,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rangeguard.calibration.allowances import tail_height
 from rangeguard.calibration.calibrator import Calibrator
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array, Profiles
-from rangeguard.core.sampling import evenly, type_numbers
 from rangeguard.model.conversion import Conversion
-from rangeguard.model.holdings import CALIBRATION, EXAMPLE, LEARNT, PROBE, Holdings
-from rangeguard.model.learning import Learnt
+from rangeguard.model.holdings import CALIBRATION, EXAMPLE, PROBE, Holdings
 from rangeguard.model.record import Model
 from rangeguard.model.scorer import Scorer
+from rangeguard.model.training import Learnt
 from rangeguard.tracking.step import TrackTest
 from rangeguard.validation.blocks import hold_out, independent_groups
 from rangeguard.validation.table import KNOWN, NO_TYPE, SCORES, Table
-
-GAP_ROWS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,30 +62,6 @@ class Fit:
     def _trials(self, probes: Profiles) -> tuple[Table, str]:
         seen = self.to_common.of_library(probes, self.draft.geometry)
         return field_trials(self.scorer, seen, self.draft.types, self.draft.settings.seed)
-
-
-def most_real(library: Holdings) -> Array | None:
-    """Which learnt rows are of the highest rank; None if all are of one."""
-    ranks = library.ranks[library.roles == LEARNT]
-    return ranks == ranks.max() if ranks.min() < ranks.max() else None
-
-
-def borrowed_gaps(learnt: Learnt, known: Profiles, is_real: Array | None) -> Array:
-    """For each type without real rows: how much more novel the others are without theirs."""
-    types = type_numbers(known)
-    none = np.zeros(types.max() + 1)
-    if is_real is None or not learnt.detector.cross_validates:
-        return none
-    rows = learnt.held_rows[(is_real & np.isin(types, types[~is_real]))[learnt.held_rows]]
-    if not len(rows := rows[evenly(len(rows), GAP_ROWS)]):
-        return none
-    usual, absent = (
-        Table.of(learnt.score(known.profiles[rows], rows, as_absent=each)) for each in (False, True)
-    )
-    if not (is_fair := usual.is_judged & (absent.closest == types[rows])).any():
-        return none
-    gap = tail_height(absent.novelty[is_fair]) - tail_height(usual.novelty[is_fair])
-    return np.where(np.bincount(types, is_real) == 0, gap, 0)
 
 
 def field_trials(scorer: Scorer, field: Profiles, types: Array, seed: int) -> tuple[Table, str]:

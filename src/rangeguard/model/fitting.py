@@ -1,17 +1,14 @@
 """From a library to a model: learn it, fill the table of trials, and calibrate."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from rangeguard.calibration.allowances import thin_types
 from rangeguard.calibration.calibrator import Calibrator
-from rangeguard.calibration.conformal import needed_for
 from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array, Profiles
-from rangeguard.core.progress import track
-from rangeguard.core.sampling import evenly_per_type, type_numbers
+from rangeguard.core.sampling import type_numbers
 from rangeguard.core.wording import percent
 from rangeguard.model.conversion import (
     at_library_elevations,
@@ -20,23 +17,18 @@ from rangeguard.model.conversion import (
     with_unseen_aspects,
 )
 from rangeguard.model.coverage import describe_coverage
-from rangeguard.model.fielding import Fit, borrowed_gaps, most_real
-from rangeguard.model.holdings import EXAMPLE, LEARNT, PROBE, SYNTHETIC, Holdings
-from rangeguard.model.learning import Learner, Learnt, require_enough
+from rangeguard.model.fielding import Fit
+from rangeguard.model.holdings import DRAWN, EXAMPLE, LEARNT, PROBE, Holdings
 from rangeguard.model.record import Model
 from rangeguard.model.scorer import Scorer
+from rangeguard.model.self_test import borrowed_gaps, table_of_trials
 from rangeguard.model.settings import Settings
+from rangeguard.model.training import Learner, Learnt, require_enough
 from rangeguard.signal.geometry import Geometry
 from rangeguard.signal.traits import describe_traits
 from rangeguard.validation.blocks import NARROW_SECTOR_DEG, HoldOut, for_one_fit, hold_out
 from rangeguard.validation.copies import kept_fingerprints
-from rangeguard.validation.table import Scores, Table
-from rangeguard.validation.trials import Trials
 
-# Enough for a few to pass, if a share of `faintness.RARE` do.
-EMPTY_WINDOWS = 1500
-# To test a method that cannot leave a type out by itself: how many refits, on how many rows.
-REFITS, REFITTED_ROWS = 6, 4000
 LEAST_CATCH = 0.025
 USUAL_RATES = (0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
 
@@ -71,12 +63,13 @@ def fit_method(
     to_common, conversion = common_ground(own, geometry, library.rows.source)
     seen = replace(library, rows=to_common.of_library(library.rows, geometry))
     seen = at_library_elevations(seen, seen.is_field & (seen.roles != PROBE))
-    known, examples, is_real = seen.known, seen.with_role(EXAMPLE), most_real(library)
+    known, examples = seen.known, seen.with_role(EXAMPLE)
+    ranks = library.ranks[library.roles == LEARNT]
     learner = Learner.of(
         settings, earlier.scorer if earlier else None, known, examples, geometry.aspect_error
     )
     blocks = _blocks(library, settings.seed, learner.detector.cross_validates)
-    learnt = learner.learn(known, blocks, settings.false_alarm, is_real)
+    learnt = learner.learn(known, blocks, settings.false_alarm, ranks == ranks.max())
 
     stages = {
         "front": learner.front_stage,
@@ -95,14 +88,11 @@ def fit_method(
 
     types = np.array([""]) if known.labels is None else np.unique(known.labels)
     categories, type_categories = _categories(known)
-    is_field = library.is_field[library.roles == LEARNT]
-    is_drawn = library.origins[library.roles == LEARNT] == SYNTHETIC
-    tried = _without_drawings(learnt, blocks, is_drawn, is_field, settings.false_alarm)
     calibrator = Calibrator.fit(
-        _trials(learner, tried, known, blocks, is_field, settings.self_test),
+        table_of_trials(learner, learnt, known, blocks, ranks, settings),
         blocks.kind,
         thin_types(type_numbers(known), blocks.passes),
-        borrowed_gaps(learnt, known, is_real),
+        borrowed_gaps(learnt, known, ranks == ranks.max()),
         type_categories,
         settings.false_alarm,
         # A held-out fifth measures allowances too roughly to be worth their noise.
@@ -117,7 +107,7 @@ def fit_method(
         library=replace(library, blocks=blocks) if can_enroll else None,
         types=types,
         categories=categories,
-        coverage=describe_coverage(known, blocks, is_drawn),
+        coverage=describe_coverage(known, blocks, ranks == DRAWN),
         traits=describe_traits(known.profiles),
         depends_on_gain=_depends_on_gain(learnt, known),
         fingerprints=None if can_enroll else kept_fingerprints(known.profiles),
@@ -161,69 +151,6 @@ def _blocks(library: Holdings, seed: int, cross_validates: bool) -> HoldOut:
     return kept if count == len(known) else kept.followed_by(for_one_fit(known[count:], seed))
 
 
-def _without_drawings(
-    learnt: Learnt, blocks: HoldOut, is_drawn: Array, is_field: Array, false_alarm: float
-) -> Learnt:
-    """Drawings are far too like each other to be tried, if there are recordings enough."""
-    rows = learnt.held_rows[~is_drawn[learnt.held_rows]]
-    recorded = np.unique(blocks.passes[rows[~is_field[rows]]])
-    return replace(learnt, held_rows=rows) if len(recorded) >= needed_for(false_alarm) else learnt
-
-
-def _trials(
-    learner: Learner,
-    learnt: Learnt,
-    known: Profiles,
-    blocks: HoldOut,
-    is_field: Array,
-    self_test: bool,
-) -> Table:
-    detector = learnt.detector
-    trials = Trials(known, type_numbers(known), blocks, is_field, learnt.held_rows, learnt.score)
-    tables = [trials.as_recorded()]
-    _require_spread(ranked := np.sort(tables[0].novelty), known.source)
-    # A method that cross-validates has these trials for next to nothing, and needs its allowances.
-    if detector.cross_validates:
-        tables += trials.self_test(partial(learnt.score, as_strangers=True))
-    elif self_test:
-        by_refits = partial(_by_refits, learner, learnt, known, blocks, ranked)
-        tables += trials.self_test(None if detector.trains_slowly else by_refits)
-    if self_test:
-        rng = np.random.default_rng(0)
-        tables.append(trials.of_empty(learner.front.empty_windows(EMPTY_WINDOWS, rng)))
-    return Table.joined(tables)
-
-
-def _by_refits(
-    learner: Learner,
-    learnt: Learnt,
-    known: Profiles,
-    blocks: HoldOut,
-    ranked: Array,
-    profiles: Array,
-    rows: Array,
-) -> Scores:
-    """Scores strangers with a few refits, each without some of the types.
-
-    A refit has a scale of its own, so its scores become the model's by their rank among its
-    held-out ones.
-    """
-    types, stride = type_numbers(known), -(-len(known) // REFITTED_ROWS)
-    sample, groups = evenly_per_type(types, lambda size: -(-size // stride)), types % REFITS
-    scores = dict(learnt.score(profiles, rows))
-    ranked = np.r_[ranked, np.nextafter(ranked[-1], np.inf, dtype="f4")]
-    for group in track(np.unique(groups[rows]), "Self-test"):
-        kept, chosen = sample[groups[sample] != group], groups[rows] == group
-        refit = learner.learn(known[kept], blocks[kept], false_alarm=0.5)
-        own = np.sort(refit.score(known.profiles[kept[refit.held_rows]], rows)["novelty"])
-        theirs = refit.score(profiles[chosen], rows)
-        shares = own.searchsorted(theirs["novelty"]) / len(own)
-        scores["novelty"][chosen] = ranked[(shares * (len(ranked) - 1)).astype(int)]
-        # It lists fewer types, so its likeliest fills the shortlist.
-        scores["shortlist"][chosen] = np.unique(types[kept])[theirs["shortlist"][:, :1]]
-    return scores
-
-
 def _categories(known: Profiles) -> tuple[Array, Array]:
     """The sorted names, and each type's index into them or -1."""
     types, given = type_numbers(known), known.columns.get("categories", np.full(len(known), ""))
@@ -243,16 +170,3 @@ def _depends_on_gain(learnt: Learnt, known: Profiles) -> bool:
     rows = learnt.held_rows[:16]
     plain, halved = (learnt.score(known.profiles[rows] * g, rows)["novelty"] for g in (1.0, 0.5))
     return not np.allclose(plain, halved, rtol=1e-3, atol=1e-3 * np.ptp(plain))
-
-
-def _require_spread(novelty: Array, source: str) -> None:
-    if not np.isfinite(novelty).all():
-        raise RangeguardError(
-            f"{source}: the fit gives non-finite scores; normalise the profiles "
-            "(--preprocess paper-a) or lower the learning rate"
-        )
-    if len(novelty) > 1 and np.ptp(novelty) <= 1e-7 * np.abs(novelty).max():
-        raise RangeguardError(
-            f"{source}: the model collapsed and scores every profile alike; "
-            "train for fewer epochs or choose another method"
-        )

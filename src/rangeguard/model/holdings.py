@@ -11,6 +11,8 @@ from rangeguard.validation.blocks import HoldOut
 
 # A row is learnt, is an example of a stranger, or is a known target that only sets the threshold.
 LEARNT, EXAMPLE, PROBE = range(3)
+# How real a row is. The most real rows that there are set the threshold.
+DRAWN, MEASURED, FROM_FIELD = range(3)
 # Any other origin names something that was done in the field.
 RECORDED, SYNTHETIC = "recorded", "synthetic"
 CALIBRATION = "calibration"
@@ -58,8 +60,7 @@ class Holdings:
 
     @property
     def ranks(self) -> Array:
-        """How real each row is: 0 if a solver made it, 1 if recorded, and 2 from the field."""
-        return np.asarray(1 + self.is_field.astype(np.int64) - (self.origins == SYNTHETIC))
+        return np.select([self.is_field, self.origins == SYNTHETIC], [FROM_FIELD, DRAWN], MEASURED)
 
     @property
     def adaptations(self) -> Array:

@@ -25,7 +25,7 @@ from rangeguard.core.errors import RangeguardError
 from rangeguard.core.profiles import Array, Profiles
 from rangeguard.core.sampling import evenly
 from rangeguard.model.coverage import Coverage
-from rangeguard.model.holdings import Holdings
+from rangeguard.model.holdings import DRAWN, Holdings
 from rangeguard.model.scorer import Scorer
 from rangeguard.model.settings import Settings
 from rangeguard.signal.geometry import Geometry
@@ -111,7 +111,7 @@ class Model:
         """The drawn types, as long as no real profile has shown how far it is from a drawing."""
         is_shown = self.calibrator.conformal.is_from_field
         if self.library is not None and "labels" in (columns := self.library.rows.columns):
-            drawn = columns["labels"][self.library.ranks == 0]
+            drawn = columns["labels"][self.library.ranks == DRAWN]
             is_shown |= not all(each.is_drawn for each in self.coverage if each.label in drawn)
         return [] if is_shown else [each.label for each in self.coverage if each.is_drawn]
 

@@ -5,8 +5,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from rangeguard.rejector import Rejector
+from rangeguard.service.adapting import Adaptation, Questions
 from rangeguard.service.fielding import Fielding
-from rangeguard.service.learning import Adaptation, Questions
 from rangeguard.service.metrics import Metrics
 from rangeguard.service.station import Station
 from rangeguard.service.streaming import Streaming
