@@ -13,8 +13,7 @@ from torch.nn import functional as F
 
 from rangeguard.core.profiles import Array
 from rangeguard.detectors.match.comparator import compare
-from rangeguard.graph import Value, compile_rule, trace
-from rangeguard.graph.runtime import in_chunks
+from rangeguard.graph import Value, trace
 from rangeguard.pretraining.episodes import PROFILES_PER_WORLD, WINDOWS, episodes
 from rangeguard.pretraining.interpreter import Interpreter
 from rangeguard.pretraining.weights import Widths, narrowed, random_weights
@@ -24,6 +23,7 @@ MATRIX_RATE, OTHER_RATE, WEIGHT_DECAY, MOMENTUM = 0.01, 0.002, 0.02, 0.95
 LATER_PACE = 0.3
 # An earlier network's odds are far less noisy than the answers: their weight and temperature.
 IMITATION, SOFTENING = 8.0, 2.0
+WORLDS_AT_ONCE = 16
 INPUTS = ("levels", "noise", "is_alone")
 
 Worlds = Mapping[int, Mapping[str, Tensor]]
@@ -153,22 +153,17 @@ class Trainer:
         return error.detach()
 
 
+@torch.no_grad()
 def _odds(arrays: Mapping[str, Tensor], weights: Mapping[str, Array]) -> Tensor:
     """The log odds that a network with these weights gives to each episode."""
-    levels, noise, is_alone = (arrays[name].flatten(0, 2).cpu().numpy() for name in INPUTS)
-    program = compile_rule(
-        lambda x, **given: compare({"levels": x, **given}, levels.shape[-1], weights),
-        levels.shape[1:],
-        noise=noise,
-        is_alone=is_alone,
-    )
-
-    # In chunks, since the levels would be twice as large as float32.
-    def of(rows: slice) -> list[Array]:
-        return program.run(levels[rows], "odds", noise=noise[rows], is_alone=is_alone[rows])
-
-    odds = in_chunks(of, len(levels), program.chunk_rows(levels.shape))[0]
-    return torch.tensor(odds, device=arrays["levels"].device).view(arrays["is_own"].shape)
+    device, cells = arrays["levels"].device, arrays["levels"].shape[-1]
+    network = Interpreter(_traced(cells, weights), device)
+    given = {name: torch.tensor(each, device=device) for name, each in weights.items()}
+    odds = []
+    for chunk in zip(*(arrays[name].split(WORLDS_AT_ONCE) for name in INPUTS), strict=True):
+        given |= {name: x.flatten(0, 2).float() for name, x in zip(INPUTS, chunk, strict=True)}
+        odds.append(network(given)["odds"])
+    return torch.cat(odds).view(arrays["is_own"].shape)
 
 
 def _traced(cells: int, weights: Mapping[str, Array]) -> onnx.ModelProto:

@@ -20,8 +20,6 @@ CENTRING_CELLS = 256
 THIRD_DIFFERENCE = np.array([1.0, -3.0, 3.0, -1.0, 0.0]) / np.sqrt(20)
 # Noise power over (mean root of that difference)^4: 4.4 on a strong echo and 10.4 on none.
 NOISE_SCALE = 5.0
-# A single pulse's floor is noise, up to this many times what its steps suggest: a taper hides it.
-HIDDEN_NOISE = 4.0
 
 
 @dataclass(frozen=True)
@@ -83,11 +81,7 @@ class Framing:
         step = abs(filtered[:, :, 1:]).sqrt().mean()
         step, weak = step * step, 1.0 / (1.0 / (smooth + FLOOR**0.5)).mean(keepdims=True)
         gain = (relative(x.max()) + 1e-3) * (kept.reduce("L2") + 1e-6)
-        noise, floor = step * step * NOISE_SCALE, weak * weak
-        if self.smoothing == WIDEST_SMOOTHING:
-            # The library is as rough as single pulses are.
-            noise = (noise * HIDDEN_NOISE).minimum(floor)
-        grounds = concatenate([noise, floor])
+        grounds = concatenate([step * step * NOISE_SCALE, weak * weak])
         return Echo(amplitude, smooth, grounds, gain.log(), start)
 
     def filtered(self, x: Value, kernels: Array) -> Value:

@@ -6,7 +6,7 @@ import numpy as np
 
 from rangeguard.core.profiles import Array
 from rangeguard.core.sampling import evenly, rows_by_type
-from rangeguard.detectors.match.framing import FLOOR, HIDDEN_NOISE, Echo, Framing
+from rangeguard.detectors.match.framing import FLOOR, Echo, Framing
 from rangeguard.graph import Value, compile_rule, concatenate, where
 
 # Taken from a similarity, this puts an entry behind all real ones.
@@ -20,6 +20,8 @@ SHIFTS, WIDTH = np.arange(-4, 4.5, 0.5), 63
 ROUGH_SHIFTS, ROUGH_WIDTH = (-3.0, -1.0, 0.0, 1.0, 3.0), 48
 HANDS = 10
 MOST_NOISE = 0.8
+# A floor is noise up to this many times what its steps suggest, since a taper smooths them.
+HIDDEN_NOISE = 4.0
 # The log distance of a type that has no template to compare with.
 UNUSABLE = 4.0
 
