@@ -60,7 +60,7 @@ class Draw:
     queries: Array
     is_unknown: Array
 
-    def preprocessed(self, recipe: str) -> "Draw":
+    def preprocessed(self, recipe: str) -> Draw:
         steps = make_pipeline(*make_steps(recipe)).fit(self.known)
         return Draw(steps.transform(self.known), steps.transform(self.queries), self.is_unknown)
 

@@ -91,7 +91,7 @@ class _FaissLof:
     def __init__(self, neighbours: int) -> None:
         self.neighbours = neighbours
 
-    def fit(self, profiles: Array) -> "_FaissLof":
+    def fit(self, profiles: Array) -> _FaissLof:
         self.index = faiss.IndexFlatL2(profiles.shape[1])
         self.index.add(profiles)
         squares, rows = (found[:, 1:] for found in self.index.search(profiles, self.neighbours + 1))
@@ -125,7 +125,7 @@ class _DirectRpd:
     def __init__(self, directions: Array) -> None:
         self.directions = directions
 
-    def fit(self, profiles: Array) -> "_DirectRpd":
+    def fit(self, profiles: Array) -> _DirectRpd:
         projected = profiles @ self.directions.T
         self.medians = np.median(projected, axis=0)
         self.deviations = np.median(np.abs(projected - self.medians), axis=0)

@@ -5,9 +5,7 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple, TypeVar
-
-Result = TypeVar("Result")
+from typing import NamedTuple
 
 MOST_REPEATS = 5
 ENOUGH_SECONDS = 1.0
@@ -32,7 +30,7 @@ class Race(NamedTuple):
     ours: float
 
 
-def timed(work: Callable[[], Result], most: int = MOST_REPEATS) -> tuple[Result, float]:
+def timed[Result](work: Callable[[], Result], most: int = MOST_REPEATS) -> tuple[Result, float]:
     """The result and the shortest time. Brief work is repeated, since one run of it is noisy."""
     times: list[float] = []
     while len(times) < most and sum(times) < ENOUGH_SECONDS:

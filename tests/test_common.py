@@ -1,6 +1,7 @@
 """What must hold for every method in the registry."""
 
 import copy
+import inspect
 import json
 import os
 import pydoc
@@ -21,6 +22,7 @@ from sklearn.base import clone
 from sklearn.utils.estimator_checks import estimator_checks_generator
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
+import rangeguard
 from rangeguard import Profiles, RangeguardError, Rejector, detectors
 from rangeguard.detectors import METHODS, detector_class, installed_methods, make_detector
 from rangeguard.metrics import auc
@@ -110,6 +112,16 @@ def test_help_and_editors_list_every_class():
         assert name in dir(detectors)
         assert f"class {name}(" in page
         assert f" import {name} as {name}\n" in source
+
+
+def test_every_public_name_has_a_signature():
+    public = [getattr(rangeguard, name) for name in rangeguard.__all__]
+    public += [
+        make_detector,
+        *(each for each in vars(Rejector).values() if inspect.isfunction(each)),
+    ]
+    signatures = {each: inspect.signature(each) for each in public if inspect.isfunction(each)}
+    assert "preprocess" in signatures[Rejector.__init__].parameters
 
 
 def test_without_pytorch_a_network_names_the_install_command(monkeypatch):

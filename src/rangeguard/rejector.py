@@ -3,6 +3,9 @@
 What changes a library is imported where it is used, so that scoring never waits for scikit-learn.
 """
 
+# `inspect.signature`, and so `help`, would look up the names that only type checkers import.
+from __future__ import annotations
+
 import warnings
 from collections.abc import Mapping, Sequence
 from copy import copy
@@ -70,7 +73,7 @@ class Rejector:
     _fitted: Model
     _remade: dict[Geometry, Model]
     """The models made from that one so far, for other geometries."""
-    _surveyed: "tuple[str, Survey] | None"
+    _surveyed: tuple[str, Survey] | None
     """The evidence on the last day's tracks, which each round of questions would gather again."""
     _adaptation: Adaptation | None
 
@@ -81,7 +84,7 @@ class Rejector:
         *,
         preset: str | None = None,
         options: Mapping[str, Any] | None = None,
-        preprocess: "str | Sequence[Step] | None" = None,
+        preprocess: str | Sequence[Step] | None = None,
         seed: int = 0,
         device: str = "auto",
     ) -> None:
@@ -441,7 +444,7 @@ class Rejector:
     def __sklearn_is_fitted__(self) -> bool:
         return "_fitted" in vars(self)
 
-    def __sklearn_tags__(self) -> "Tags":
+    def __sklearn_tags__(self) -> Tags:
         from sklearn.utils import Tags, TargetTags
 
         return Tags(estimator_type=None, target_tags=TargetTags(required=False))
@@ -500,7 +503,7 @@ class Rejector:
         model.require_units(field)
         return field, model
 
-    def _survey(self, model: Model, field: Profiles) -> "Survey":
+    def _survey(self, model: Model, field: Profiles) -> Survey:
         from rangeguard.field.survey import fingerprint, surveyed
 
         key = fingerprint(field)

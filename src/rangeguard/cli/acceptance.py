@@ -20,12 +20,12 @@ Require = Annotated[
 ]
 
 
-def outcome_lines(outcomes: Sequence["Outcome"]) -> Iterator[str]:
+def outcome_lines(outcomes: Sequence[Outcome]) -> Iterator[str]:
     for each in outcomes:
         measured = f"{percent(each.rate.value)} ({each.rate.span}); " if each.rate else ""
         yield f"{each.status.upper():<10} {each.requirement}: {measured}{each.explanation}"
 
 
-def exit_unless_met(outcomes: Sequence["Outcome"]) -> None:
+def exit_unless_met(outcomes: Sequence[Outcome]) -> None:
     if not all(each.is_met for each in outcomes):
         raise typer.Exit(1)

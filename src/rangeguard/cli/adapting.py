@@ -88,14 +88,14 @@ def _check_questions(ask: Path, answers: Path | None, output: Path) -> None:
         )
 
 
-def _candidate_files(adaptation: "Adaptation", output: Path) -> dict[Path, tuple[str, list[str]]]:
+def _candidate_files(adaptation: Adaptation, output: Path) -> dict[Path, tuple[str, list[str]]]:
     return {
         output.with_name(f"{output.stem}-candidate-{number}.npz"): (each.label, each.tracks)
         for number, each in enumerate(adaptation.candidates, 1)
     }
 
 
-def _save_candidate(field: "Profiles", tracks: list[str], label: str, path: Path) -> None:
+def _save_candidate(field: Profiles, tracks: list[str], label: str, path: Path) -> None:
     import numpy as np
 
     from rangeguard.io import write_native

@@ -39,7 +39,7 @@ def audit(data: Data, reading: dict[str, Any], as_json: AsJson = False) -> None:
         raise typer.Exit(1)
 
 
-def _lines(result: "Audit") -> Iterator[str]:
+def _lines(result: Audit) -> Iterator[str]:
     from rangeguard.core.text import spans
 
     types = f" of {counted(len(result.types), 'type')}" if result.types else ""

@@ -154,7 +154,7 @@ def benchmark(
 
 def _read(
     data: list[Path], test: list[Path] | None, test_share: float, reading: dict[str, Any]
-) -> "Split":
+) -> Split:
     from rangeguard.experiments import Split
     from rangeguard.io import read
 
@@ -178,7 +178,7 @@ def _numbers(option: str, text: str) -> list[float]:
         raise RangeguardError(f"{option} takes numbers such as 0.05,0.1, not {text!r}") from None
 
 
-def _print(results: "Results") -> None:
+def _print(results: Results) -> None:
     from rangeguard.experiments.export import describe, notes, plain_table, text_tables
 
     for line in notes(results):

@@ -66,7 +66,7 @@ def compare(
             say(line)
 
 
-def _lines(result: "Comparison", unit: str) -> Iterator[str]:
+def _lines(result: Comparison, unit: str) -> Iterator[str]:
     from rangeguard.cli.evaluation_text import rate_cells
     from rangeguard.core.text import listing
     from rangeguard.metrics.evaluation import FIGURES
@@ -95,7 +95,7 @@ def _lines(result: "Comparison", unit: str) -> Iterator[str]:
     yield from _type_lines(result, unit)
 
 
-def _type_lines(result: "Comparison", unit: str) -> Iterator[str]:
+def _type_lines(result: Comparison, unit: str) -> Iterator[str]:
     first = "Type" if result.is_labelled else "Closest before"
     headings = (first, "Is", f"{unit.capitalize()}s", "Rejected before", "After", "")
     rows = [

@@ -92,7 +92,7 @@ def _write_demo(output: Path) -> None:
     say(f"Open {output / 'report.html'}")
 
 
-def _recordings() -> tuple["Profiles", dict[str, "Profiles"]]:
+def _recordings() -> tuple[Profiles, dict[str, Profiles]]:
     """The library, and each thing that passes the radar."""
     import numpy as np
 
@@ -101,7 +101,7 @@ def _recordings() -> tuple["Profiles", dict[str, "Profiles"]]:
 
     rng = np.random.default_rng(0)
 
-    def known(pitch_deg: tuple[float, float]) -> "Profiles":
+    def known(pitch_deg: tuple[float, float]) -> Profiles:
         twin = _flown([TWIN_TYPE], PER_TYPE, rng, pitch_deg, stretch=TWIN_STRETCH)
         twin = twin.replace(labels=[f"{TWIN_TYPE}-mk2"] * len(twin))
         return _joined([_flown(KNOWN_TYPES, PER_TYPE, rng, pitch_deg), twin], "library.npz")
@@ -131,11 +131,11 @@ def _recordings() -> tuple["Profiles", dict[str, "Profiles"]]:
 def _flown(
     types: list[str],
     per_type: int,
-    rng: "Generator",
+    rng: Generator,
     pitch_deg: tuple[float, float] = TRIAL_PITCH_DEG,
     airframe: int = 0,
     stretch: float = 1.0,
-) -> "Profiles":
+) -> Profiles:
     """Passes of one airframe of each type, with its number and its category."""
     from rangeguard.core.profiles import Profiles
     from rangeguard.simulate.aircraft import AIRCRAFT, AIRFRAMES
@@ -157,7 +157,7 @@ def _flown(
     )
 
 
-def _joined(parts: list["Profiles"], source: str) -> "Profiles":
+def _joined(parts: list[Profiles], source: str) -> Profiles:
     """One data set, in which no two parts share a track."""
     import numpy as np
 
@@ -170,8 +170,8 @@ def _joined(parts: list["Profiles"], source: str) -> "Profiles":
     return concatenate(renamed, source)
 
 
-def _outcomes(rejector: "Rejector", cases: dict[str, "Profiles"]) -> Iterator[tuple[str, ...]]:
-    def answers(case: "Profiles", by_track: bool) -> str:
+def _outcomes(rejector: Rejector, cases: dict[str, Profiles]) -> Iterator[tuple[str, ...]]:
+    def answers(case: Profiles, by_track: bool) -> str:
         reasons = Counter(rejector.decide(case, by_track=by_track).reason.tolist())
         return ", ".join(f"{n:,} {reason or 'known'}" for reason, n in reasons.most_common())
 

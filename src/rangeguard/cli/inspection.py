@@ -30,7 +30,7 @@ def inspect(
         data_commands.inspect(data, **reading)
 
 
-def sole_model(paths: Sequence[Path]) -> "Rejector | None":
+def sole_model(paths: Sequence[Path]) -> Rejector | None:
     """The model, if the arguments are one model file, whatever its name."""
     if len(paths) > 1 or not paths[0].is_file():
         return None
@@ -43,7 +43,7 @@ def sole_model(paths: Sequence[Path]) -> "Rejector | None":
     return Rejector.load(paths[0])
 
 
-def _lines(rejector: "Rejector", path: Path) -> Iterator[str]:
+def _lines(rejector: Rejector, path: Path) -> Iterator[str]:
     from rangeguard.model.summary import summary
 
     yield from (f"{path}: {model_title(rejector)}", *summary(rejector.model_))
@@ -56,14 +56,14 @@ def _lines(rejector: "Rejector", path: Path) -> Iterator[str]:
         yield from section(rejector)
 
 
-def _settings(rejector: "Rejector") -> str:
+def _settings(rejector: Rejector) -> str:
     chosen = {"preset": rejector.preset, "seed": rejector.seed or None, **(rejector.options or {})}
     steps = ",".join(name for name, _ in rejector.model_.scorer.steps)
     chosen["preprocessing"] = steps or None
     return ", ".join(f"{name} {value}" for name, value in chosen.items() if value is not None)
 
 
-def _types(rejector: "Rejector") -> Iterator[str]:
+def _types(rejector: Rejector) -> Iterator[str]:
     from rangeguard.core.aspects import describe_arcs
 
     model = rejector.model_
@@ -92,7 +92,7 @@ def _span(angles: Sequence[float]) -> str:
     return " to ".join(dict.fromkeys(f"{angle:.3g}" for angle in angles)) or "-"
 
 
-def _history(rejector: "Rejector") -> Iterator[str]:
+def _history(rejector: Rejector) -> Iterator[str]:
     rows = [
         (
             entry["time"].replace("T", " ").removesuffix("+00:00"),

@@ -20,7 +20,7 @@ def note(message: str, kind: str = "note") -> None:
     say(f"{kind}: {message}", err=True)
 
 
-def describe_model(rejector: "Rejector", path: Path) -> None:
+def describe_model(rejector: Rejector, path: Path) -> None:
     """What was written, what to expect of it, and the next step."""
     from rangeguard.model.summary import headline
 
@@ -33,7 +33,7 @@ def describe_model(rejector: "Rejector", path: Path) -> None:
         say(f"Next: `rangeguard adapt {name} TRACKS -o SITE.rg` learns the site.")
 
 
-def model_title(rejector: "Rejector") -> str:
+def model_title(rejector: Rejector) -> str:
     from rangeguard.core.text import listing
 
     types = f"types {listing(rejector.types, most=12)}" if rejector.types else "no type names"

@@ -108,13 +108,13 @@ def serve_demo(folder: Path, port: int) -> None:
 
 
 def _run(
-    watcher: "Watcher",
+    watcher: Watcher,
     log: Path,
     cap_mb: int,
     host: str,
     port: int,
     title: str = "",
-    traffic: "Traffic" = (),
+    traffic: Traffic = (),
 ) -> None:
     from rangeguard.service.guards import TOKEN_VARIABLE
     from rangeguard.service.server import opened
@@ -138,7 +138,7 @@ def _watcher(
     pulses: int | None,
     aspect_error: float | None,
     track_timeout: float,
-) -> "Watcher":
+) -> Watcher:
     from rangeguard.rejector import Rejector
     from rangeguard.watch import Watcher
 

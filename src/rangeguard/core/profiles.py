@@ -110,15 +110,15 @@ class Profiles:
     def __len__(self) -> int:
         return len(self.profiles)
 
-    def __getitem__(self, rows: slice | Array) -> "Profiles":
+    def __getitem__(self, rows: slice | Array) -> Profiles:
         columns = {name: values[rows] for name, values in self.columns.items()}
         return self.replace(profiles=self.profiles[rows], first_row=0, **columns)
 
-    def replace(self, **changes: Any) -> "Profiles":
+    def replace(self, **changes: Any) -> Profiles:
         """A copy with some of the constructor's arguments changed. It shares the other arrays."""
         return dataclasses.replace(self, **changes)
 
-    def copy(self) -> "Profiles":
+    def copy(self) -> Profiles:
         """A copy that shares no array."""
         columns = {name: values.copy() for name, values in self.columns.items()}
         return self.replace(profiles=self.profiles.copy(), **columns)

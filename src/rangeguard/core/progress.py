@@ -4,14 +4,13 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-Item = TypeVar("Item")
 
-_bars: ContextVar["Progress | None"] = ContextVar("bars", default=None)
+_bars: ContextVar[Progress | None] = ContextVar("bars", default=None)
 
 
 @contextmanager
@@ -31,7 +30,9 @@ def show_progress() -> Iterator[None]:
             _bars.reset(token)
 
 
-def track(items: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:
+def track[Item](
+    items: Iterable[Item], description: str, total: int | None = None
+) -> Iterator[Item]:
     """Yield the items, advancing a bar when inside `show_progress`."""
     bars = _bars.get()
     if bars is None:

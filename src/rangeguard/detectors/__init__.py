@@ -4,6 +4,9 @@ Import one by its class, as in `from rangeguard.detectors import Lof`, or make o
 `make_detector`. The deep methods need the extra `deep`.
 """
 
+# `inspect.signature`, and so `help`, would look up the names that only type checkers import.
+from __future__ import annotations
+
 from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
@@ -60,7 +63,7 @@ METHODS = {
 }
 
 
-def detector_class(method: str) -> "type[Detector]":
+def detector_class(method: str) -> type[Detector]:
     if method not in METHODS:
         raise RangeguardError(f"{method!r} is not a method; choose from {', '.join(METHODS)}")
     module, name = METHODS[method].rsplit(".", 1)
@@ -72,7 +75,7 @@ def detector_class(method: str) -> "type[Detector]":
 
 def make_detector(
     method: str, preset: str | None = None, seed: int = 0, device: str = "auto", **options: Any
-) -> "Detector":
+) -> Detector:
     """An unfitted detector: its defaults, then a paper's preset, then the options.
 
     Parameters
@@ -127,7 +130,7 @@ def _class_name(method: str) -> str:
     return METHODS[method].rpartition(".")[2]
 
 
-def __getattr__(name: str) -> "type[Detector]":
+def __getattr__(name: str) -> type[Detector]:
     for method in METHODS:
         if _class_name(method) == name:
             return detector_class(method)

@@ -26,7 +26,7 @@ FEATURES = 128
 # Two fits of each library that the conditions need.
 KEPT_NETWORKS = 6
 
-_kept: dict[str, "Network"] = {}
+_kept: dict[str, Network] = {}
 
 
 def smoothed(x: Tensor, width: float) -> Tensor:

@@ -82,7 +82,7 @@ class Method:
             return self.examples
         return DEFAULT_EXAMPLES.get(self.detector, 0.0) if self.is_built_in else 0.0
 
-    def adjusted(self, preset: str | None, options: Mapping[str, Any], calibrate: bool) -> "Method":
+    def adjusted(self, preset: str | None, options: Mapping[str, Any], calibrate: bool) -> Method:
         """With as much of a run's choices as applies to it and it does not set itself."""
         needs_second_fit = self.whole_library and not self.cross_validates
         method = replace(self, calibrate=False) if needs_second_fit and not calibrate else self
@@ -96,7 +96,7 @@ class Method:
             options={**shared, **self.options},
         )
 
-    def fits(self) -> list["Method"]:
+    def fits(self) -> list[Method]:
         """The first ranks the test profiles, and the last has the threshold.
 
         A threshold needs scores of profiles that the same model has not learnt.
@@ -212,7 +212,7 @@ def _definition(kind: type) -> str:
     name = f"{kind.__module__}.{kind.__qualname__}"
     try:
         return f"{name} {joblib.hash(inspect.getsource(kind))}"
-    except (OSError, TypeError):
+    except OSError, TypeError:
         return name
 
 

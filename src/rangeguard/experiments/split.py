@@ -44,11 +44,11 @@ class Split:
         test.require_valid()
 
     @classmethod
-    def simulated(cls, fleet: str, per_type: int | None = None) -> "Split":
+    def simulated(cls, fleet: str, per_type: int | None = None) -> Split:
         return cls(*simulate(fleet, per_type=per_type))
 
     @classmethod
-    def of(cls, data: Profiles, test_share: float = 0.2, seed: int = 0) -> "Split":
+    def of(cls, data: Profiles, test_share: float = 0.2, seed: int = 0) -> Split:
         """Split each type by whole tracks or, without tracks, by the hold-out's blocks."""
         if not 0 < test_share < 1:
             raise RangeguardError(f"the test share must lie between 0 and 1, not {test_share}")
@@ -68,7 +68,7 @@ class Split:
             )
         return cls(data[~is_test], data[is_test])
 
-    def at_most(self, per_type: int) -> "Split":
+    def at_most(self, per_type: int) -> Split:
         if per_type < 1:
             raise RangeguardError(f"the profiles per type must be positive, not {per_type}")
         train, test = (
@@ -113,7 +113,7 @@ def labels_of(data: Profiles) -> Array:
 def track_names(data: Profiles) -> Array:
     """Names that differ between types, since many files number each type's tracks from one."""
     assert data.tracks is not None
-    return np.char.add(np.char.add(type_numbers(data).astype(str), " "), data.tracks)
+    return np.asarray(type_numbers(data).astype(str) + " " + data.tracks)
 
 
 def thinned(data: Profiles, fraction: float) -> Profiles:

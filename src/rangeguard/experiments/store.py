@@ -31,7 +31,7 @@ class Store:
         try:
             with self._path(key).open("rb") as file:
                 return dict(np.load(file, allow_pickle=False))
-        except (OSError, ValueError, EOFError, BadZipFile, zlib.error):
+        except OSError, ValueError, EOFError, BadZipFile, zlib.error:
             return None
 
     def holds(self, key: str, cell: Cell) -> bool:

@@ -53,7 +53,7 @@ class Program:
         self.graph = graph
         self._sessions: dict[tuple[str, ...], onnxruntime.InferenceSession] = {}
 
-    def __reduce__(self) -> tuple[type["Program"], tuple[bytes]]:
+    def __reduce__(self) -> tuple[type[Program], tuple[bytes]]:
         return Program, (self.graph,)
 
     @property

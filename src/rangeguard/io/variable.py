@@ -43,7 +43,7 @@ class Variable:
     columns: Columns | None = None
     notes: tuple[str, ...] = ()
     # What describes this array and no other in its file.
-    beside: tuple["Variable", ...] = ()
+    beside: tuple[Variable, ...] = ()
     # Whether its format lets an empty label, individual or category mean not known.
     may_lack_names: bool = False
     # The role that the user gave it, and whether it is a column of the profiles' own matrix.
@@ -54,7 +54,7 @@ class Variable:
     is_unread_text: bool = False
 
     @classmethod
-    def of(cls, name: str, values: Any, axes: Sequence[str] = (), units: str = "") -> "Variable":
+    def of(cls, name: str, values: Any, axes: Sequence[str] = (), units: str = "") -> Variable:
         """From anything that slices like an array. Singleton axes go, but a vector is one row."""
         array = values if hasattr(values, "shape") else np.asarray(values)
         names = axes or [""] * len(array.shape)
@@ -70,7 +70,7 @@ class Variable:
         return cls(name, shape, array.dtype, fetch, axes, units)
 
     @classmethod
-    def unreadable(cls, name: str, fault: str, is_text: bool = False) -> "Variable":
+    def unreadable(cls, name: str, fault: str, is_text: bool = False) -> Variable:
         return replace(cls.of(name, ""), fault=fault, is_unread_text=is_text)
 
     def require_readable(self, remedy: str = "") -> None:
@@ -96,7 +96,7 @@ class Variable:
     def is_vector(self) -> bool:
         return self.size == max(self.shape)
 
-    def transposed(self, order: Sequence[int] = ()) -> "Variable":
+    def transposed(self, order: Sequence[int] = ()) -> Variable:
         """With its axes in another order, by default reversed."""
         order = [at % len(self.shape) for at in order or range(len(self.shape))[::-1]]
         return replace(
@@ -107,12 +107,12 @@ class Variable:
             columns=None,
         )
 
-    def combined(self, other: "Variable", join: Callable[[Array, Array], Array]) -> "Variable":
+    def combined(self, other: Variable, join: Callable[[Array, Array], Array]) -> Variable:
         """The complex array that two real ones describe."""
         a, b = self.fetch, other.fetch
         return replace(self, dtype=np.dtype(complex), fetch=lambda *at: join(a(*at), b(*at)))
 
-    def column(self, *positions: int) -> "Variable":
+    def column(self, *positions: int) -> Variable:
         """A few columns of a matrix; a single one is under its heading if it has one."""
         first, *more = positions
         name = (self.columns and self.columns.names[first]) or f"column {first}"

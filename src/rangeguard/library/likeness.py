@@ -43,7 +43,7 @@ class Likeness:
     """No profile is compared with others of its recording, which share any wrong label."""
 
     @classmethod
-    def of(cls, profiles: Array, types: Array, recordings: Array) -> "Likeness":
+    def of(cls, profiles: Array, types: Array, recordings: Array) -> Likeness:
         each = max(SAMPLE_ROWS // len(np.unique(types)), 50)
         sample = evenly_per_type(types, lambda _: each)[:SAMPLE_ROWS]
         sampled = _shapes(profiles[sample])

@@ -21,7 +21,7 @@ class Rows:
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def __getitem__(self, chosen: Array) -> "Rows":
+    def __getitem__(self, chosen: Array) -> Rows:
         return Rows(self.data[chosen], self.numbers[chosen])
 
     @cached_property

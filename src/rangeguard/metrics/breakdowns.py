@@ -43,7 +43,9 @@ def breakdowns(trials: Trials, measures: Measures) -> dict[str, list[Slice]]:
         if len(limits) > 1:
             names = [f"{low:g}" if low == high else f"{low:g} to {high:g}" for low, high in limits]
             own = _rates(measures, rows, cells, trials.groups)
-            found[name] = list(map(Slice, names, limits, np.bincount(cells).tolist(), own))
+            found[name] = list(
+                map(Slice, names, limits, np.bincount(cells).tolist(), own, strict=False)
+            )
     # A type's only individual would repeat that type's own figures.
     rows = is_counted & (trials.targets[1] > 1)
     if rows.any():
@@ -53,7 +55,9 @@ def breakdowns(trials: Trials, measures: Measures) -> dict[str, list[Slice]]:
         firsts = np.flatnonzero(rows)[firsts]
         names = [f"{trials.labels[row]} {trials.individuals[row]}".strip() for row in firsts]
         counts, own = np.bincount(cells).tolist(), _rates(measures, rows, cells, trials.passes)
-        found["individual"] = list(map(Slice, names, [None] * len(names), counts, own))
+        found["individual"] = list(
+            map(Slice, names, [None] * len(names), counts, own, strict=False)
+        )
     return found
 
 

@@ -155,7 +155,7 @@ def learnt_share(model: Model, data: Profiles) -> float:
 def _pairs(first: Array, second: Array) -> Array:
     """A number from 0 for each pair of values that occurs, in sorted order."""
     major, minor = (np.unique(each, return_inverse=True)[1] for each in (first, second))
-    return np.unique(major * len(minor) + minor, return_inverse=True)[1]
+    return np.asarray(np.unique(major * len(minor) + minor, return_inverse=True)[1])
 
 
 def _passes(data: Profiles) -> tuple[list[str], Array]:

@@ -72,7 +72,7 @@ class Holdings:
     def is_answered(self) -> Array:
         return np.asarray(np.char.endswith(self.origins, ANSWERED))
 
-    def followed_by(self, new: "Holdings") -> Self:
+    def followed_by(self, new: Holdings) -> Self:
         """Both in one geometry. The blocks are still only those of the earlier rows."""
         rows = joined(self.rows, new.rows)
         return replace(

@@ -1,5 +1,8 @@
 """What was asked for."""
 
+# `inspect.signature`, and so `help`, would look up the names that only type checkers import.
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -16,7 +19,7 @@ class Settings:
     false_alarm: float
     preset: str | None
     options: Mapping[str, Any] | None
-    preprocess: "str | Sequence[Step] | None"
+    preprocess: str | Sequence[Step] | None
     seed: int
     device: str = "auto"
     self_test: bool = True

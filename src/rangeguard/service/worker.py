@@ -10,12 +10,8 @@ from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from typing import ParamSpec, TypeVar
 
 from rangeguard.core.errors import RangeguardError
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 NICENESS = 5
 
@@ -27,7 +23,7 @@ class Worker:
         self._their_end, self._lifeline = multiprocessing.Pipe(duplex=False)
         self._pool: ProcessPoolExecutor | None = None
 
-    async def run(
+    async def run[**Arguments, Result](
         self, job: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Result:
         pool = self._pool = self._pool or self._new_pool()

@@ -1,5 +1,8 @@
 """Turns bursts of pulses into one profile each."""
 
+# `inspect.signature`, and so `help`, would look up the names that only type checkers import.
+from __future__ import annotations
+
 import math
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
@@ -78,7 +81,7 @@ def integrate(
     return Profiles(np.concatenate(parts), pulses=pulses, coherent=coherent, **known)
 
 
-def integration_rule(x: "Value", shape: tuple[int, ...], coherent: bool) -> "Value":
+def integration_rule(x: Value, shape: tuple[int, ...], coherent: bool) -> Value:
     """From bursts to amplitudes (n, [channels,] cells), as seen in the middle of each burst.
 
     `shape` is (pulses, [channels,] cells). `x` is (n, *shape, 2) of I and Q if `coherent`, and
@@ -100,7 +103,7 @@ def require_pulses(pulses: int) -> None:
 
 
 @lru_cache(maxsize=8)
-def _program(shape: tuple[int, ...], coherent: bool) -> "Program":
+def _program(shape: tuple[int, ...], coherent: bool) -> Program:
     from rangeguard.graph import compile_rule
 
     return compile_rule(

@@ -63,7 +63,7 @@ class Geometry:
     def describe_window(self) -> str:
         return f"{self.cells} cells" + (f" of {self.cell_m:.3g} m" if self.cell_m else "")
 
-    def completed_by(self, model: "Geometry", source: str) -> Self:
+    def completed_by(self, model: Geometry, source: str) -> Self:
         """With what the field leaves unsaid taken to be as the model has it, if it can be."""
         if self.cells != model.cells and not (self.cell_m and model.cell_m):
             lacking = "for it" if model.cell_m else "in `fit`" if self.cell_m else "for both"
@@ -89,7 +89,7 @@ class Geometry:
             aspect_error=model.aspect_error if self.aspect_error is None else self.aspect_error,
         )
 
-    def differences_from(self, other: "Geometry") -> str:
+    def differences_from(self, other: Geometry) -> str:
         """In words, what a graph made for the other geometry would get wrong; empty if nothing."""
         stretch = math.log(self.cell_m / other.cell_m) if self.cell_m and other.cell_m else 0
         found = []
@@ -103,7 +103,7 @@ class Geometry:
             found.append(f"--aspect-error {self.aspect_error or 0:g}")
         return " and ".join(found)
 
-    def require_looks_of(self, model: "Geometry", source: str) -> None:
+    def require_looks_of(self, model: Geometry, source: str) -> None:
         """Refuse bursts whose integration leaves far more speckle than the library's did."""
         if model.coherent is not False or model.pulses is None or self.pulses is None:
             return

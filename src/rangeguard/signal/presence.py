@@ -81,7 +81,9 @@ def _logistic(empty: Array, targets: Array) -> Array:
 
     features = np.concatenate([empty, targets[np.isfinite(targets[:, 0])]], dtype=float)
     mean, spread = features.mean(axis=0), features.std(axis=0) + 1e-6
-    model = LogisticRegression(C=3.0, class_weight="balanced", solver="newton-cholesky", tol=1e-3)
+    model = LogisticRegression(
+        alpha=1 / 3, class_weight="balanced", solver="newton-cholesky", tol=1e-3
+    )
     model.fit((features - mean) / spread, np.arange(len(features)) >= len(empty))
     slopes = model.coef_[0] / spread
     return np.append(slopes, model.intercept_[0] - mean @ slopes)

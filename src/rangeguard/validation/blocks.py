@@ -41,11 +41,11 @@ class HoldOut:
         """The rows that a method sets aside if it cannot hold out every fold in turn."""
         return np.asarray(self.folds % FOLDS == 0)
 
-    def __getitem__(self, rows: Array) -> "HoldOut":
+    def __getitem__(self, rows: Array) -> HoldOut:
         order = np.argsort(np.argsort(self.order)[rows])
         return HoldOut(self.blocks[rows], self.folds[rows], order, self.kind, self.passes[rows])
 
-    def followed_by(self, other: "HoldOut") -> "HoldOut":
+    def followed_by(self, other: HoldOut) -> HoldOut:
         return HoldOut(
             np.concatenate([self.blocks, other.blocks + self.blocks.max() + 1]),
             np.concatenate([self.folds, other.folds]),

@@ -53,7 +53,7 @@ class Table:
         )
 
     @classmethod
-    def joined(cls, parts: Sequence["Table"]) -> Self:
+    def joined(cls, parts: Sequence[Table]) -> Self:
         return cls(
             *(np.concatenate([getattr(p, each.name) for p in parts]) for each in fields(cls))
         )
@@ -64,7 +64,7 @@ class Table:
     def __getitem__(self, rows: Array) -> Self:
         return type(self)(*(getattr(self, each.name)[rows] for each in fields(self)))
 
-    def after(self, other: "Table") -> Self:
+    def after(self, other: Table) -> Self:
         """With passes and groups numbered apart from the other's."""
         passes, groups = (each.max(initial=-1) + 1 for each in (other.passes, other.groups))
         return replace(self, passes=self.passes + passes, groups=self.groups + groups)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -18,7 +18,6 @@ from rangeguard.detectors.deep.networks.training import Objective, Schedule, see
 from rangeguard.graph import Value
 from rangeguard.graph.runtime import chunk_rows
 
-Built = TypeVar("Built")
 Limit = tuple[Callable[[Any], bool], str]
 
 # What the papers' presets have in common. Paper A states neither epochs nor a batch size.
@@ -170,7 +169,7 @@ class DeepDetector(Detector):
             f"{stage} {name}".strip(): curve for name, curve in curves.items() if curve
         }
 
-    def _new(self, kind: Callable[..., Built], *arguments: Any) -> Built:
+    def _new[Built](self, kind: Callable[..., Built], *arguments: Any) -> Built:
         with seeded(self.seed):
             return kind(*arguments)
 

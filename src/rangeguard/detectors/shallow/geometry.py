@@ -31,7 +31,7 @@ class Frame:
     spread: float
 
     @classmethod
-    def of(cls, profiles: Array) -> "Frame":
+    def of(cls, profiles: Array) -> Frame:
         # Medians, since one very strong echo would drag a mean away from all other profiles.
         sample = profiles[:: math.ceil(len(profiles) / 1024)].astype(np.float64)
         centre = np.median(sample, axis=0).astype(np.float32)

@@ -73,7 +73,7 @@ def open_variables(path: Path, stack: ExitStack) -> list[Variable]:
     try:
         with warnings.catch_warnings(action="ignore"):
             return [variable for variable in reader(path, stack) if variable.size]
-    except (RangeguardError, OSError, MemoryError):
+    except RangeguardError, OSError, MemoryError:
         raise
     except Exception as error:  # Each library has its own ways to fail on damaged bytes.
         raise ValueError(error) from error

@@ -53,7 +53,7 @@ class _Element:
         self.file.seek(self.start)
         return self.file.read(self.size)
 
-    def children(self) -> Iterator["_Element"]:
+    def children(self) -> Iterator[_Element]:
         at, end = self.start, self.start + self.size
         while at < end:
             require_within(next(self.seen) // 5, MAX_ELEMENTS, "cells and fields or more")
@@ -66,7 +66,7 @@ class _Element:
                 raise EOFError("a variable ends early")
             yield _Element(self.file, self.order, self.seen, code, start, size)
 
-    def unpacked(self, stack: ExitStack) -> "_Element":
+    def unpacked(self, stack: ExitStack) -> _Element:
         if self.code != _COMPRESSED:
             return self
         stream, end = zlib.decompressobj(), self.start + self.size

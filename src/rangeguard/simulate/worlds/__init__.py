@@ -11,7 +11,7 @@ import numpy as np
 from rangeguard.core.profiles import Array
 from rangeguard.signal.clutter import empty_windows
 from rangeguard.signal.effects import rolled_off, sloped
-from rangeguard.simulate.worlds.bodies import Bodies, log_uniform
+from rangeguard.simulate.worlds.bodies import Bodies, log_uniform, one_of
 from rangeguard.simulate.worlds.scene import Scene, with_noise
 
 __all__ = ["World", "random_world"]
@@ -49,7 +49,7 @@ def random_world(
     types = Bodies.ancestor(rng, scene.length, is_fleet).relatives(rng, count)
 
     # One airframe, a few variants, or a whole class of hulls.
-    recorded = 40 if is_fleet else int(rng.choice([1, 1, 1, 1, 1, 2, 3, 5, 20]))
+    recorded = 40 if is_fleet else int(one_of(rng, [1, 1, 1, 1, 1, 2, 3, 5, 20]))
     unrecorded = 0 if recorded == 1 and rng.random() < 0.55 else max(4, recorded // 2)
     each = recorded + unrecorded
     variety = rng.uniform(0.1, 1) * (1 + (recorded > 5))
@@ -57,7 +57,7 @@ def random_world(
 
     per_type = int(min(log_uniform(rng, 50, 500), LARGEST_LIBRARY / count))
     library_types = np.repeat(np.arange(count), per_type)
-    span = rng.choice([2 * np.pi, 2 * np.pi, 2 * np.pi, np.pi, 1, log_uniform(rng, 0.03, 1)])
+    span = one_of(rng, [2 * np.pi, 2 * np.pi, 2 * np.pi, np.pi, 1, log_uniform(rng, 0.03, 1)])
     start = rng.uniform(0, 2 * np.pi)
     is_drawn = not is_fleet and rng.random() < DRAWN
     solver = replace(scene, contrast_db=70, shadow=0, diffuse=0)
@@ -77,9 +77,9 @@ def random_world(
         individuals,
         field_types * each + members,
         start + span * rng.random(field_size),
-        elevation=scene.elevation + np.radians(rng.normal(0, rng.choice([0.3, 2, 2, 10]))),
+        elevation=scene.elevation + np.radians(rng.normal(0, one_of(rng, [0.3, 2, 2, 10]))),
     )
-    field = with_noise(rng, field, share=rng.choice([0, 0.3, 0.7, 1]))
+    field = with_noise(rng, field, share=one_of(rng, [0, 0.3, 0.7, 1]))
     if not is_drawn and rng.random() < NOISY:
         library = with_noise(rng, library, share=1)
     if rng.random() < UNEVEN:
@@ -92,7 +92,7 @@ def random_world(
 
 def _covered(rng: np.random.Generator, types: int, count: int) -> Array:
     """Aspects as shares of the span: evenly spread, or in passes with gaps between them."""
-    shares = (np.arange(count) + rng.uniform(0, rng.choice([1, 4]), (types, count))) / count
+    shares = (np.arange(count) + rng.uniform(0, one_of(rng, [1, 4]), (types, count))) / count
     if rng.random() < 0.3:
         passes = rng.integers(4, 30)
         whole, part = np.divmod(shares * passes, 1)

@@ -1,7 +1,7 @@
 """Random targets as scattering centres, and their relatives: other types and other individuals."""
 
 from dataclasses import dataclass, fields, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,6 +10,11 @@ from rangeguard.core.profiles import Array
 CENTRES = 72
 PARTS = 8
 ABSENT = -20.0
+
+
+def one_of(rng: np.random.Generator, values: list[Any], p: list[float] | None = None) -> Any:
+    """NumPy's types take a choice from any list for a whole number."""
+    return rng.choice(values, p=p)
 
 
 def log_uniform(rng: np.random.Generator, lowest: float, highest: float) -> float:
@@ -64,7 +69,7 @@ class Bodies:
             spread=rng.uniform(0.4, 1.5),
             gathered=rng.uniform(0.2, 0.9),
             directivity=rng.uniform(-1, 2.5),
-            flashes=rng.choice([0, 0.05, 0.15]),
+            flashes=one_of(rng, [0, 0.05, 0.15]),
             present=rng.uniform(0.25, 1),
             scintillation=rng.uniform(0, 0.7),
             shading=rng.uniform(0, 2.5),
@@ -126,7 +131,7 @@ class Bodies:
             facing=bodies.facing + turn,
             strength=bodies.strength + weakened,
         )
-        sizes = np.exp(rng.normal(0, variety**2 * rng.choice([0, 0.01, 0.05]), (count, 1)))
+        sizes = np.exp(rng.normal(0, variety**2 * one_of(rng, [0, 0.01, 0.05]), (count, 1)))
         return bodies._scaled(sizes, sizes)
 
     def hulls(self, rng: np.random.Generator, each: int) -> Self:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 from rangeguard.core.profiles import Array
-from rangeguard.simulate.worlds.bodies import Bodies, log_uniform
+from rangeguard.simulate.worlds.bodies import Bodies, log_uniform, one_of
 
 # An echo's envelope is placed to this fraction of a cell.
 STEPS_PER_CELL = 4
@@ -55,21 +55,21 @@ class Scene:
             length=log_uniform(
                 rng, max(14, 0.17 * cells), (0.55 if on_ground or at_sea else 0.8) * cells
             ),
-            oversampling=rng.choice([1, rng.uniform(1, 1.5), rng.uniform(1, 2.2)]),
-            taper=rng.choice([0, rng.uniform(0.2, 0.5), 0.46], p=[0.25, 0.375, 0.375]),
+            oversampling=one_of(rng, [1, rng.uniform(1, 1.5), rng.uniform(1, 2.2)]),
+            taper=one_of(rng, [0, rng.uniform(0.2, 0.5), 0.46], p=[0.25, 0.375, 0.375]),
             waves_per_cell=log_uniform(rng, 4, 60),
             looks=log_uniform(rng, 3, 60) if is_averaged else 1,
-            wobble=rng.choice([0.02, 0.3, 3]),
+            wobble=one_of(rng, [0.02, 0.3, 3]),
             elevation=np.radians(rng.uniform(5, 35) if on_ground else rng.uniform(-5, 10)),
             background=background,
             contrast_db=rng.uniform(-3, 20)
             if on_ground
-            else rng.uniform(*rng.choice([(3, 25), (15, 60)])),
+            else rng.uniform(*one_of(rng, [(3, 25), (15, 60)])),
             fading_db=rng.uniform(0.2, 1.5) if on_ground and is_averaged else rng.uniform(0.5, 5),
             texture={"noise": 0, "sea": 0.7, "ground": 0.3}[background] * rng.uniform(0.2, 1.3),
             diffuse=log_uniform(rng, 0.02, 1.5) * (rng.random() < (0.8 if on_ground else 0.3)),
             shadow=rng.uniform(0.1, 0.9) ** 1.5 * on_ground,
-            exponent=rng.choice([1, 2, 0.6], p=[0.93, 0.05, 0.02]),
+            exponent=one_of(rng, [1, 2, 0.6], p=[0.93, 0.05, 0.02]),
         )
 
     def record(
@@ -115,7 +115,7 @@ class Scene:
         turn = np.linspace(0, 2 * np.pi, 256)
         probe = bodies.seen_from(np.arange(256) % len(bodies.x), turn, np.full(256, self.elevation))
         typical = np.median((probe[1] ** 2).sum(axis=1)) * self.oversampling / self.cells
-        sites = rng.normal(0, rng.choice([0.3, 1, 2]), (3, len(bodies.x)))[:, which]
+        sites = rng.normal(0, one_of(rng, [0.3, 1, 2]), (3, len(bodies.x)))[:, which]
         decibels = sites[0] + (sites[1] * np.cos(aspect) + sites[2] * np.sin(aspect)) / 2
         decibels += rng.normal(-self.contrast_db, self.fading_db, count)
         patches = _normal(rng, (count, self.cells)) @ _blur(self.cells, rng.uniform(1, 6))
@@ -170,7 +170,7 @@ def with_noise(rng: np.random.Generator, profiles: Array, share: float) -> Array
     decibels = np.clip(rng.normal(rng.uniform(5, 25), 6, count), 0, 35)
     power = np.mean(profiles**2, axis=1) / 10 ** (decibels / 10) * (rng.random(count) < share)
     noise = _normal(rng, (2, *profiles.shape)) @ _blur(
-        profiles.shape[1], rng.choice([0.1, 0.1, 0.7])
+        profiles.shape[1], one_of(rng, [0.1, 0.1, 0.7])
     )
     noise *= np.sqrt(power / 2, dtype=np.float32)[:, None]
     return np.asarray(np.hypot(profiles + noise[0], noise[1]))

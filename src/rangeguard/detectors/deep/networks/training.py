@@ -233,7 +233,7 @@ def _resume(path: Path | None, objective: Objective, optimiser: torch.optim.Opti
             notes = file.metadata() or {}
         if notes["digest"] != _digest(tensors, notes["curves"]):
             return {"loss": []}
-    except (OSError, KeyError, TypeError, safetensors.SafetensorError):
+    except OSError, KeyError, TypeError, safetensors.SafetensorError:
         return {"loss": []}
     groups: dict[str, dict[str, Tensor]] = {}
     for key, value in tensors.items():
