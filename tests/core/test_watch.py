@@ -90,7 +90,8 @@ def test_a_bad_line_gets_an_error_and_the_stream_goes_on(fitted, library, bad, c
     first, second, third = answers(fitted, [good, bad, b"\r", good + b"\r"])
     assert cause in second["error"]
     assert "decision" not in second
-    assert third == first | {"row": 2}
+    # A matrix product rounds by a row's place in its batch on some processors.
+    assert third == first | {"row": 2, "novelty": pytest.approx(first["novelty"], rel=1e-5)}
 
 
 def test_bare_lists_and_decibels(fitted, library):

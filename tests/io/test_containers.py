@@ -53,7 +53,8 @@ def test_files_written_by_matlab_read_as_scipy_reads_them():
                 if isinstance(value, np.ndarray | float | str) and not variable.fault:
                     value = np.asarray(value)
                     value = np.strings.strip(value) if value.dtype.kind == "U" else value
-                    if value.dtype != object and len(variable.shape) == 2:
+                    # SciPy leaves cells as objects, and MATLAB's strings as undecoded records.
+                    if value.dtype.kind not in "OV" and len(variable.shape) == 2:
                         np.testing.assert_array_equal(variable.load().squeeze(), value)
                         compared += 1
     if not compared:

@@ -38,7 +38,7 @@ def episodes(seed: int, number: int) -> dict[str, Array]:
 
     def found(x: Value, lost: Value) -> dict[str, Value]:
         is_left_out = lost[:, None].equals(world.library_types[bank.slots])
-        candidates = bank.search(framing.echo(x), is_left_out)
+        candidates = bank.search(bank.echo(x), is_left_out)
         return inputs(candidates) | {"types": candidates.types[:, :2]}
 
     types, count = world.field_types.repeat(2), world.library_types.max() + 1

@@ -14,7 +14,7 @@ import safetensors.numpy
 
 from rangeguard.core.profiles import Array
 from rangeguard.detectors.match.framing import FLOOR
-from rangeguard.detectors.match.templates import KEPT, NEAREST, Candidates, noise_between
+from rangeguard.detectors.match.templates import KEPT, NEAREST, Candidates, excess_noise
 from rangeguard.graph import Value, concatenate
 
 Weights = Mapping[str, Array] | Mapping[str, Value]
@@ -35,16 +35,14 @@ def shipped_weights() -> Mapping[str, Array]:
 
 
 def inputs(found: Candidates) -> dict[str, Value]:
-    """For each channel, the `levels` of a profile and its templates, all as noisy as the noisiest.
+    """For each channel, the `levels` of a profile and its templates, none cleaner than it.
 
-    Levels are log amplitudes without their mean; each type's come nearest first.
-    `noise` has the level of the profile's noise and
-    of its excess over the library's. `is_alone` is 1 where no other type could be compared.
+    Levels are log amplitudes without their mean; each type's come nearest first. `noise` has the
+    level of the profile's noise, and of its excess over the library's. `is_alone` is 1 where no
+    other type could be compared.
     """
-    own, theirs = found.grounds[:, :, :1], found.grounds[:, :, 1:]
-    lacking, _ = noise_between(own, theirs)
-    _, surplus = noise_between(own, theirs[:, :, :KEPT].mean(2, keepdims=True))
-    added = concatenate([surplus, lacking], axis=2)
+    own = found.grounds[:, :, :1]
+    added = excess_noise(own, found.grounds)
     floor = found.excess[:, :, None] * NOISE_FLOOR + FLOOR
     logs = (found.power + (added + floor) / (1.0 - added)).log()
     centres = logs.mean(keepdims=True)

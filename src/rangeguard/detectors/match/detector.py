@@ -119,7 +119,7 @@ class Match(Detector):
     ) -> dict[str, Value]:
         """`share` is the outline's, which is not worked out without one."""
         framing = self.bank_.framing
-        echo = framing.echo(x)
+        echo = self.bank_.echo(x)
         found = self.bank_.search(echo, is_left_out)
         given = inputs(found)
         levels = given["levels"].transpose(0, 2, 1, 3)

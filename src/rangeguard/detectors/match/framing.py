@@ -20,6 +20,8 @@ CENTRING_CELLS = 256
 THIRD_DIFFERENCE = np.array([1.0, -3.0, 3.0, -1.0, 0.0]) / np.sqrt(20)
 # Noise power over (mean root of that difference)^4: 4.4 on a strong echo and 10.4 on none.
 NOISE_SCALE = 5.0
+# A single pulse's floor is noise, up to this many times what its steps suggest: a taper hides it.
+HIDDEN_NOISE = 4.0
 
 
 @dataclass(frozen=True)
@@ -73,16 +75,29 @@ class Framing:
         places = start[:, None] + (np.arange(self.cells) - self.raw_cells)
         kept = shapes.take_along(places.broadcast(1, self.channels, 1))
         amplitude = kept.unit() * float(np.sqrt(self.cells))
+        gain = (relative(x.max()) + 1e-3) * (kept.reduce("L2") + 1e-6)
+        return self._measured(amplitude, gain.log(), start)
 
+    def with_noise(self, echo: Echo, share: Value) -> Echo:
+        """With this share of its power turned to noise, which is always the same draw."""
+        real, imaginary = np.random.default_rng(0).normal(0, 0.5**0.5, (2, self.cells))
+        in_phase = echo.amplitude * (1.0 - share).sqrt() + share.sqrt() * real
+        amplitude = (in_phase * in_phase + share * imaginary**2).sqrt()
+        return self._measured(amplitude, echo.gain, echo.start)
+
+    def _measured(self, amplitude: Value, gain: Value, start: Value) -> Echo:
         kernels = np.array([bell(self.smoothing, reach=2), THIRD_DIFFERENCE])
         filtered = self.filtered(amplitude, kernels)
         smooth = filtered[:, :, 0]
         # The root keeps the steps at strong scatterers from passing for noise.
         step = abs(filtered[:, :, 1:]).sqrt().mean()
         step, weak = step * step, 1.0 / (1.0 / (smooth + FLOOR**0.5)).mean(keepdims=True)
-        gain = (relative(x.max()) + 1e-3) * (kept.reduce("L2") + 1e-6)
-        grounds = concatenate([step * step * NOISE_SCALE, weak * weak])
-        return Echo(amplitude, smooth, grounds, gain.log(), start)
+        noise, floor = step * step * NOISE_SCALE, weak * weak
+        if self.smoothing == WIDEST_SMOOTHING:
+            # The library is as rough as single pulses are.
+            noise = (noise * HIDDEN_NOISE).minimum(floor)
+        grounds = concatenate([noise, floor])
+        return Echo(amplitude, smooth, grounds, gain, start)
 
     def filtered(self, x: Value, kernels: Array) -> Value:
         """(n, channels, cells) to (n, channels, kernels, cells), by odd kernels, circularly."""

@@ -20,8 +20,6 @@ SHIFTS, WIDTH = np.arange(-4, 4.5, 0.5), 63
 ROUGH_SHIFTS, ROUGH_WIDTH = (-3.0, -1.0, 0.0, 1.0, 3.0), 48
 HANDS = 10
 MOST_NOISE = 0.8
-# A floor is noise up to this many times what its steps suggest, since a taper smooths them.
-HIDDEN_NOISE = 4.0
 # The log distance of a type that has no template to compare with.
 UNUSABLE = 4.0
 
@@ -64,7 +62,7 @@ class Bank:
         program = compile_rule(describe, profiles.shape[1:])
         self.smooth, self.grounds, levels = program.run(profiles, "smooth", "grounds", "levels")
         sample = evenly(len(profiles), 1200)
-        self.typical_grounds = np.median(self.grounds, axis=0)
+        self.clean_grounds, self.typical_grounds = np.quantile(self.grounds, [0.1, 0.5], axis=0)
         ranks = ((np.arange(16) + 0.5) * framing.cells / 16).astype(int)
         self.typical_power = np.mean(np.sort(self.smooth[sample])[..., ranks] ** 2, axis=0)
         self.basis = _principal_components(levels[sample])
@@ -79,10 +77,23 @@ class Bank:
         slots = dealt.reshape(-1, self.depth, HANDS).transpose(0, 2, 1).ravel()
         self.slots, self.is_empty = np.maximum(slots, 0), slots < 0
 
+    def echo(self, x: Value) -> Echo:
+        """A profile cleaner than nearly all the library is given noise, or it would match nothing.
+
+        A higher floor is noise only as far as it is rough. Otherwise it is clutter, and how far a
+        target stands above its clutter tells its type. So both must be higher in the library.
+        """
+        echo, (noise, floor) = self.framing.echo(x), np.hsplit(self.typical_grounds, 2)
+        shares = (1.0 - echo.grounds / (self.clean_grounds + 1e-12)).relu()
+        both = shares[..., :1] * shares[..., 1:]
+        # Up to half of the floor, which gave a better AUC in cleaner fields than all of it.
+        lack = (shares[..., :1] * both * both * (2 * noise)).minimum(floor / 2)
+        return self.framing.with_noise(echo, lack)
+
     def search(self, echo: Echo, is_left_out: Value | None = None) -> Candidates:
         """`is_left_out`, (n, slots), marks the templates that a profile must not meet."""
         power = echo.smooth * echo.smooth
-        excess, _ = noise_between(echo.grounds, power.graph.constant(self.typical_grounds))
+        excess = excess_noise(echo.grounds, power.graph.constant(self.typical_grounds))
         levels = self._levels_in_library(power, excess)
         points = self._points(levels)
         searched = min(self.type_count, SHORTLIST)
@@ -171,17 +182,9 @@ class Bank:
         return moved.reshape(-1, channels, 2 * KEPT, cells)
 
 
-def noise_between(own: Value, theirs: Value) -> tuple[Value, Value]:
-    """From two `Echo.grounds`: the noise that the others lack, and that which the profile lacks.
-
-    A higher floor counts as noise only as far as it is rough. Otherwise it is clutter, and how far
-    a target stands above its clutter tells its type.
-    """
-    more = theirs - own
-    share = (more[..., 1:] / theirs[..., 1:]).relu()
-    share = share * share
-    lack = (more[..., :1] * (share * share * HIDDEN_NOISE)).minimum(theirs[..., 1:])
-    return (-more[..., :1]).clip(0.0, MOST_NOISE), lack.clip(0.0, MOST_NOISE)
+def excess_noise(own: Value, theirs: Value) -> Value:
+    """From two `Echo.grounds`: the profile's noise that the others lack."""
+    return (own[..., :1] - theirs[..., :1]).clip(0.0, MOST_NOISE)
 
 
 def _levels(power: Value) -> Value:
