@@ -6,7 +6,7 @@ import numpy as np
 
 from rangeguard.core.profiles import Array
 from rangeguard.core.sampling import evenly, rows_by_type
-from rangeguard.detectors.match.framing import FLOOR, Echo, Framing
+from rangeguard.detectors.match.framing import FLOOR, HIDDEN_NOISE, Echo, Framing
 from rangeguard.graph import Value, compile_rule, concatenate, where
 
 # Taken from a similarity, this puts an entry behind all real ones.
@@ -80,15 +80,15 @@ class Bank:
     def echo(self, x: Value) -> Echo:
         """A profile cleaner than nearly all the library is given noise, or it would match nothing.
 
-        A higher floor is noise only as far as it is rough. Otherwise it is clutter, and how far a
-        target stands above its clutter tells its type. So both must be higher in the library.
+        It gets what the library's steps show, and more only as far as its floor is lower too: a
+        smooth floor is clutter, and how far a target stands above that tells its type.
         """
         echo, (noise, floor) = self.framing.echo(x), np.hsplit(self.typical_grounds, 2)
         shares = (1.0 - echo.grounds / (self.clean_grounds + 1e-12)).relu()
-        both = shares[..., :1] * shares[..., 1:]
-        # Up to half of the floor, which gave a better AUC in cleaner fields than all of it.
-        lack = (shares[..., :1] * both * both * (2 * noise)).minimum(floor / 2)
-        return self.framing.with_noise(echo, lack)
+        shares = shares * shares
+        lack = shares[..., :1] * (shares[..., 1:] * 2.0 + 1 / HIDDEN_NOISE) * noise
+        # Half of the floor gave a better AUC in cleaner fields than all of it.
+        return self.framing.with_noise(echo, lack.minimum(floor / 2))
 
     def search(self, echo: Echo, is_left_out: Value | None = None) -> Candidates:
         """`is_left_out`, (n, slots), marks the templates that a profile must not meet."""
