@@ -10,7 +10,6 @@ from rangeguard.core.profiles import concatenate
 from rangeguard.detectors import METHODS
 from rangeguard.experiments import Plan, Split, read_settings
 from rangeguard.experiments.methods import PEERS
-from rangeguard.experiments.protocols import PROTOCOLS
 from rangeguard.experiments.settings import all_but_one, drawn, each_alone
 from rangeguard.simulate import simulate
 
@@ -18,7 +17,11 @@ SEEDS = 3
 RIVALS = ("match", *PEERS, "kde", "dmmsvdd")
 PAPERS_METHODS = tuple(name for name in METHODS if name != "match")
 SPHERES = ("deep-svdd", "dmsvdd", "dmmsvdd", "dmmsad")
-ON_AIRLINERS = (*PROTOCOLS["rejection"].methods, "deep-sad", "lof", "rpd")
+CLASSIFIERS = tuple(name for name in PEERS if name.startswith("cnn-"))
+# The networks of paper A's claims get every seed on the airliners, and the others one.
+IN_CLAIMS = (*SPHERES, "mpn")
+OTHER_NETWORKS = ("ae", "vae", "hrn", "neutral", "deep-sad", *CLASSIFIERS)
+QUICK = ("match", "ocsvm", "iforest", "kde", "lof", "rpd", "sklearn-lof", "pyod-knn")
 ON_SHIPS = (*SPHERES, "deep-sad", "cae", "lof", "kde", "ocsvm", "iforest", "rpd")
 FOR_SIZES = ("ocsvm", "iforest", "kde", "ae", "deep-svdd", "dmsvdd", "dmmsvdd")
 FOR_CONDITIONS = ("match", "lof", "kde", "deep-svdd", "dmmsvdd")
@@ -123,15 +126,14 @@ def studies(folder: Path):
     degraded = ("plain", "noisy", "faint", "track")
     paper_a = {"airliners": (jets, six), "vehicles": (vehicles, libraries)}
 
-    yield study("airliners", jets, "rejection", six, methods=["match", *ON_AIRLINERS, *PEERS])
+    yield study("airliners", jets, "rejection", six, methods=[*QUICK, *IN_CLAIMS])
+    yield study("airliners", jets, "rejection", six, 1, methods=OTHER_NETWORKS)
     yield study("vehicles", vehicles, "rejection", libraries, methods=["all", *PEERS])
     for name, (data, settings) in paper_a.items():
         yield study(f"ablation, {name}", data, "ablation", settings)
-    yield thresholds("rates, vehicles", vehicles, libraries, PAPERS_METHODS)
+    yield thresholds("rates, vehicles", vehicles, libraries, PAPERS_METHODS, repeats=1)
     # Withheld sectors of the training file, which differ from the library in aspect alone.
-    for seed in range(SEEDS):
-        unshifted = Split.of(train, seed=seed)
-        yield thresholds("unshifted", unshifted, libraries, PAPERS_METHODS, repeats=1, seed=seed)
+    yield thresholds("unshifted", Split.of(train), libraries, PAPERS_METHODS, repeats=1)
 
     yield rivalry("degraded", vehicles, libraries, "cropped", *degraded, repeats=SEEDS)
     yield from other_vehicles(vehicles, others)
@@ -144,8 +146,8 @@ def studies(folder: Path):
     yield study("several-normal", ships, "several-normal", three, preset="paper-b")
     for name, (data, settings) in paper_a.items():
         as_published = {"preset": "paper-a", "methods": SPHERES}
-        yield study(f"published, {name}", data, "rejection", settings, **as_published)
-    yield study("sizes, vehicles", vehicles, "sizes", libraries, methods=FOR_SIZES)
+        yield study(f"published, {name}", data, "rejection", settings, 1, **as_published)
+    yield study("sizes, vehicles", vehicles, "sizes", libraries, 1, methods=FOR_SIZES)
     yield study("sizes, airliners", jets, "sizes", six, 1, methods=FOR_SIZES)
     yield study("ships", ships, "rejection", alone, 1, methods=["match", *ON_SHIPS])
     yield rivalry("noisy-airliners", jets, six, *degraded, repeats=SEEDS, methods=FOR_CONDITIONS)
