@@ -133,7 +133,9 @@ def studies(folder: Path):
         yield study(f"ablation, {name}", data, "ablation", settings)
     yield thresholds("rates, vehicles", vehicles, libraries, PAPERS_METHODS, repeats=1)
     # Withheld sectors of the training file, which differ from the library in aspect alone.
-    yield thresholds("unshifted", Split.of(train), libraries, PAPERS_METHODS, repeats=1)
+    for seed in range(SEEDS):
+        unshifted = Split.of(train, seed=seed)
+        yield thresholds("unshifted", unshifted, libraries, PAPERS_METHODS, repeats=1, seed=seed)
 
     yield rivalry("degraded", vehicles, libraries, "cropped", *degraded, repeats=SEEDS)
     yield from other_vehicles(vehicles, others)
