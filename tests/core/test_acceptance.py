@@ -100,7 +100,7 @@ def test_the_figures_are_those_of_decide(fitted, field, by_track):
     lists = decisions.candidates[rows]
     assert result.identification.mean_list_size == np.mean([len(each) for each in lists]) > 1
     assert result.rates["listed"].value == np.mean(
-        list(map(tuple.__contains__, lists, labels[rows], strict=False))
+        list(map(tuple.__contains__, lists, labels[rows], strict=True))
     )
 
 

@@ -78,7 +78,7 @@ def test_templates_that_are_left_out_are_never_compared():
     left_out = np.array([np.isin(bank.slots, range(2, 40)), types[bank.slots] == 1])
     found = searched(bank, library[[7, 41]], left_out=left_out)
     noises = compute(lambda x: bank.framing.echo(x).grounds, library)[:, 0, 0]
-    met = abs(found["grounds"][:, 0, 1:, :1] - noises).argmin(axis=-1)
+    met = abs(found["noise"][:, 0, 1:] - noises).argmin(axis=-1)
     assert set(met[0]) <= {0, 1, 40, 41, 42}
     assert set(met[1]) <= set(range(40))
     assert found["is_usable"].sum(axis=1).tolist() == [2, 1]
@@ -325,3 +325,19 @@ def test_a_refit_uses_the_weights_that_the_model_was_made_with(library, field):
     usual, other = (Match().fit_library(Library(library, previous=s)) for s in (state, shifted))
     x = field.profiles[:20]
     np.testing.assert_allclose(scored(usual, x) - scored(other, x), 3, atol=0.01)
+
+
+def test_only_a_profile_cleaner_than_its_library_is_given_noise():
+    clean = np.tile(np.exp(-0.5 * ((np.arange(128) - 64) / 6) ** 2), (200, 1))
+    rng = np.random.default_rng(0)
+    library, fainter = (with_noise(clean, (db, db), rng) for db in (10, 3))
+    bank = Bank(Framing.suited_to(library), library, np.zeros(200, int))
+
+    def amplitudes(profiles, echo=bank.echo):
+        return compute(lambda x: echo(x).amplitude, profiles)[:, 0]
+
+    np.testing.assert_allclose(amplitudes(fainter), amplitudes(fainter, bank.framing.echo), 1e-5)
+    given = amplitudes(clean[:2])
+    np.testing.assert_allclose(given[0], given[1], 1e-5)
+    # The library's floor is 1/11 of its power, and half of that is given.
+    assert np.mean(given[0, np.r_[:40, 88:128]] ** 2) == pytest.approx(1 / 22, rel=0.3)

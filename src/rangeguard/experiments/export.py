@@ -71,7 +71,7 @@ def plain_table(rows: Sequence[Sequence[str]]) -> list[str]:
     """Lines that are never wrapped or cut, whatever the terminal's width."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [
-        "  ".join([name.ljust(widths[0]), *map(str.rjust, entries, widths[1:], strict=False)])
+        "  ".join([name.ljust(widths[0]), *map(str.rjust, entries, widths[1:], strict=True)])
         for name, *entries in rows
     ]
 

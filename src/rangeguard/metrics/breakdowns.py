@@ -44,7 +44,7 @@ def breakdowns(trials: Trials, measures: Measures) -> dict[str, list[Slice]]:
             names = [f"{low:g}" if low == high else f"{low:g} to {high:g}" for low, high in limits]
             own = _rates(measures, rows, cells, trials.groups)
             found[name] = list(
-                map(Slice, names, limits, np.bincount(cells).tolist(), own, strict=False)
+                map(Slice, names, limits, np.bincount(cells).tolist(), own, strict=True)
             )
     # A type's only individual would repeat that type's own figures.
     rows = is_counted & (trials.targets[1] > 1)
@@ -55,9 +55,7 @@ def breakdowns(trials: Trials, measures: Measures) -> dict[str, list[Slice]]:
         firsts = np.flatnonzero(rows)[firsts]
         names = [f"{trials.labels[row]} {trials.individuals[row]}".strip() for row in firsts]
         counts, own = np.bincount(cells).tolist(), _rates(measures, rows, cells, trials.passes)
-        found["individual"] = list(
-            map(Slice, names, [None] * len(names), counts, own, strict=False)
-        )
+        found["individual"] = list(map(Slice, names, [None] * len(names), counts, own, strict=True))
     return found
 
 

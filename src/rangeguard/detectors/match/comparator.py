@@ -41,12 +41,12 @@ def inputs(found: Candidates) -> dict[str, Value]:
     level of the profile's noise, and of its excess over the library's. `is_alone` is 1 where no
     other type could be compared.
     """
-    own = found.grounds[:, :, :1]
-    added = excess_noise(own, found.grounds)
+    own = found.noise[:, :, :1]
+    added = excess_noise(own, found.noise)
     floor = found.excess[:, :, None] * NOISE_FLOOR + FLOOR
     logs = (found.power + (added + floor) / (1.0 - added)).log()
     centres = logs.mean(keepdims=True)
-    noise = concatenate([own[:, :, 0, :1], found.excess])
+    noise = concatenate([own[:, :, 0], found.excess])
     is_alone = 1.0 - found.is_usable[:, None, 1:2].astype(np.float32)
     levels = (logs - centres) * 0.5
     sizes = abs(levels[:, :, 1:] - levels[:, :, :1]).mean((1, 3)).reshape(-1, 2, KEPT)

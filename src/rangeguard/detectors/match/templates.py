@@ -20,6 +20,10 @@ SHIFTS, WIDTH = np.arange(-4, 4.5, 0.5), 63
 ROUGH_SHIFTS, ROUGH_WIDTH = (-3.0, -1.0, 0.0, 1.0, 3.0), 48
 HANDS = 10
 MOST_NOISE = 0.8
+# Noise is given to a profile that is cleaner than this quantile of its library: so many times the
+# library's where it has no floor either, and at most this share of the library's floor. All three
+# were chosen by the AUC and the false alarms of cleaner fields on the development libraries.
+CLEANEST, FLOOR_GAIN, MOST_OF_FLOOR = 0.1, 2.0, 0.5
 # The log distance of a type that has no template to compare with.
 UNUSABLE = 4.0
 
@@ -36,8 +40,8 @@ class Candidates:
     """The same shape: the log distance to the type's nearest templates."""
     power: Value
     """(n, channels, 1 + 2 KEPT, cells): the profile, then templates shifted onto it."""
-    grounds: Value
-    """(n, channels, 1 + 2 KEPT, 2): the noise and the floor of each of those."""
+    noise: Value
+    """(n, channels, 1 + 2 KEPT, 1): the power of the noise in each of those."""
     excess: Value
     """(n, channels, 1): how much more noise the profile has than is usual in the library."""
     point: Value
@@ -60,9 +64,10 @@ class Bank:
             return {"smooth": echo.smooth, "grounds": echo.grounds, "levels": levels}
 
         program = compile_rule(describe, profiles.shape[1:])
-        self.smooth, self.grounds, levels = program.run(profiles, "smooth", "grounds", "levels")
-        sample = evenly(len(profiles), 1200)
-        self.clean_grounds, self.typical_grounds = np.quantile(self.grounds, [0.1, 0.5], axis=0)
+        self.smooth, grounds, levels = program.run(profiles, "smooth", "grounds", "levels")
+        self.noise, sample = grounds[..., :1], evenly(len(profiles), 1200)
+        self.clean_grounds, typical = np.quantile(grounds, [CLEANEST, 0.5], axis=0)
+        self.typical_noise, self.typical_floor = np.hsplit(typical, 2)
         ranks = ((np.arange(16) + 0.5) * framing.cells / 16).astype(int)
         self.typical_power = np.mean(np.sort(self.smooth[sample])[..., ranks] ** 2, axis=0)
         self.basis = _principal_components(levels[sample])
@@ -83,17 +88,17 @@ class Bank:
         It gets what the library's steps show, and more only as far as its floor is lower too: a
         smooth floor is clutter, and how far a target stands above that tells its type.
         """
-        echo, (noise, floor) = self.framing.echo(x), np.hsplit(self.typical_grounds, 2)
+        echo = self.framing.echo(x)
         shares = (1.0 - echo.grounds / (self.clean_grounds + 1e-12)).relu()
         shares = shares * shares
-        lack = shares[..., :1] * (shares[..., 1:] * 2.0 + 1 / HIDDEN_NOISE) * noise
-        # Half of the floor gave a better AUC in cleaner fields than all of it.
-        return self.framing.with_noise(echo, lack.minimum(floor / 2))
+        lack = shares[..., :1] * (shares[..., 1:] * FLOOR_GAIN + 1 / HIDDEN_NOISE)
+        most = self.typical_floor * MOST_OF_FLOOR
+        return self.framing.with_noise(echo, (lack * self.typical_noise).minimum(most))
 
     def search(self, echo: Echo, is_left_out: Value | None = None) -> Candidates:
         """`is_left_out`, (n, slots), marks the templates that a profile must not meet."""
-        power = echo.smooth * echo.smooth
-        excess = excess_noise(echo.grounds, power.graph.constant(self.typical_grounds))
+        power, noise = echo.smooth * echo.smooth, echo.grounds[..., :1]
+        excess = excess_noise(noise, power.graph.constant(self.typical_noise))
         levels = self._levels_in_library(power, excess)
         points = self._points(levels)
         searched = min(self.type_count, SHORTLIST)
@@ -119,13 +124,13 @@ class Bank:
         chosen = where(is_usable[:, :2, None], chosen[..., :KEPT], chosen[..., -KEPT:])
         chosen = (chosen + order[:, :2, None] * HANDS).reshape(0, -1)
         rows, shifts = rows.take_along(chosen), by_shift.transpose(0, 2, 1).per_row(chosen).argmax()
-        grounds = rows.lookup(self.grounds).transpose(0, 2, 1, 3)
+        their_noise = rows.lookup(self.noise).transpose(0, 2, 1, 3)
         return Candidates(
             types.take_along(order),
             is_usable,
             by_type[:, places],
             concatenate([power[:, :, None], self._shifted(rows, shifts)], axis=2),
-            concatenate([echo.grounds[:, :, None], grounds], axis=2),
+            concatenate([noise[:, :, None], their_noise], axis=2),
             excess,
             points[:, len(SHIFTS) // 2, 1:],
         )
@@ -183,8 +188,8 @@ class Bank:
 
 
 def excess_noise(own: Value, theirs: Value) -> Value:
-    """From two `Echo.grounds`: the profile's noise that the others lack."""
-    return (own[..., :1] - theirs[..., :1]).clip(0.0, MOST_NOISE)
+    """The profile's noise that the others lack."""
+    return (own - theirs).clip(0.0, MOST_NOISE)
 
 
 def _levels(power: Value) -> Value:

@@ -14,7 +14,7 @@ from rangeguard.io.limits import MAX_LOADED_BYTES, require_within
 from rangeguard.io.variable import Columns, Variable
 
 # A struct array is a dict of lists, one element per struct.
-type Node = "Variable | list[Node] | dict[str, Node]"
+type Node = Variable | list[Node] | dict[str, Node]
 
 
 def flatten(node: Node, name: str = "") -> Iterator[Variable]:

@@ -154,7 +154,7 @@ def _described(keys: dict[str, Array]) -> list[Variable]:
     found = [
         # An unnamed number is a setting of the solver, and no class.
         replace(each, given_role="other" if each.is_numeric and not each.role else None)
-        for each in map(Variable.of, keys, keys.values(), strict=False)
+        for each in map(Variable.of, keys, keys.values(), strict=True)
     ]
     observer, incident = _directions(keys)
     angles = observer | incident
