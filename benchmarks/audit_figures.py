@@ -5,12 +5,13 @@
 DATA holds mstar/train.npz, mstar/test.npz and sequences.npz.
 """
 
-import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from pages import arguments, show
+from timing import seconds
 
 from rangeguard import Profiles, read
 from rangeguard.experiments.export import markdown_table
@@ -56,14 +57,13 @@ def labels(folder: Path) -> Iterator[list[str]]:
 
 
 def times() -> Iterator[list[str]]:
-    yield ["Types of 100 profiles x 128 cells", "CPU seconds"]
+    yield ["Types of 100 profiles x 128 cells", "Seconds"]
     rng = np.random.default_rng(0)
     for count in (50, 500, 2000):
         shapes = rng.rayleigh(size=(count, 1, 128)) * (np.abs(np.arange(128) - 64) < 25) + 0.05
         profiles = (shapes * rng.lognormal(0, 0.4, (count, 100, 128))).reshape(-1, 128)
-        start = time.process_time()
-        audit(Profiles(profiles, np.repeat(np.arange(count), 100)))
-        yield [f"{count:,}", f"{time.process_time() - start:.1f}"]
+        library = Profiles(profiles, np.repeat(np.arange(count), 100))
+        yield [f"{count:,}", f"{seconds(partial(audit, library)):.1f}"]
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import faiss
@@ -19,8 +19,8 @@ from rangeguard.io import write_native
 KNOWN_TYPES = [0, 1, 3, 5, 7, 8]
 # For the commands that refit: their cost lies in the library.
 FEW = 200
-# The neighbour peers are linear in the queries, so they are timed on a share of a large set.
-MOST_QUERIES = 10_000
+# `decide` and the peers are linear in the queries, so they race on a share of a large set.
+MOST_QUERIES, ROUNDS = 10_000, 3
 
 COMMANDS = {
     "`inspect` the library": "inspect known.npz",
@@ -96,10 +96,6 @@ class Bench:
         assert self.fitting
         return Rejector.load(self.folder / "model.rg")
 
-    @cached_property
-    def deciding(self) -> float:
-        return seconds(lambda: self.rejector.decide(self.field))
-
 
 def _first_channel(data: Profiles) -> Profiles:
     return data.replace(profiles=data.profiles[:, 0], channels=None)
@@ -119,11 +115,16 @@ def races(bench: Bench) -> Iterator[Race]:
         "FAISS, exact search": lambda: index.search(queries, 5),
         "scikit-learn's neighbours": lambda: neighbours.kneighbors(queries, 5),
     }
-    assert bench.fitting
-    whole = min(bench.run(COMMANDS["`score`"])[0] for _ in range(2))
-    for peer, search in searches.items():
-        theirs = seconds(search) * len(bench.field) / len(queries)
-        yield Race("`match`, `decide`", peer, theirs, bench.deciding)
+    ours = partial(bench.rejector.decide, bench.field[:MOST_QUERIES])
+    # A shared machine's speed drifts, so all take turns and each keeps its best time.
+    rounds = [
+        [bench.run(COMMANDS["`score`"])[0], *map(seconds, (ours, *searches.values()))]
+        for _ in range(ROUNDS)
+    ]
+    whole, *best = np.min(rounds, axis=0)
+    deciding, *searching = np.multiply(best, len(bench.field) / len(queries))
+    for peer, theirs in zip(searches, searching, strict=True):
+        yield Race("`match`, `decide`", peer, theirs, deciding)
         yield Race("`match`, whole `score` command", peer, theirs, whole)
 
 
@@ -134,7 +135,7 @@ def in_python(bench: Bench) -> dict[str, str]:
     return {
         "`fit`, s": f"{seconds(lambda: Rejector().fit(bench.known)):.1f}",
         "`load`, s": f"{seconds(lambda: Rejector.load(model)):.2f}",
-        "`decide` on the field, s": f"{bench.deciding:.2f}",
+        "`decide` on the field, s": f"{seconds(lambda: rejector.decide(bench.field)):.2f}",
         "`decide` on one profile, median, ms": f"{median:.2f}",
         "the same, 99th percentile, ms": f"{slow:.2f}",
         "Model file, MB": f"{model.stat().st_size / 1e6:,.1f}",
